@@ -1,0 +1,13 @@
+from . import datasets as datasets
+from . import plots as plots
+from . import widgets as widgets
+from .explanation import Explanation as Explanation
+from .explanation import Explanations as Explanations
+from .landscapeshap.bounds import rank_stability_bound as rank_stability_bound
+from .landscapeshap.closed_form import landscape_shapley as landscape_shapley
+from .landscapeshap.explainer import DiagramExplainer as DiagramExplainer
+from .topology.landscape import Landscape as Landscape
+from .topology.persistence import Persistence as Persistence
+from .topology.summaries import EulerCurve as EulerCurve
+from .topology.summaries import TotalPersistence as TotalPersistence
+from .widgets.entry import explore as explore

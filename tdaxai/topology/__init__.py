@@ -1,0 +1,1 @@
+"""Diagrams, persistence, landscapes and cycles."""

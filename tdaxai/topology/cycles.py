@@ -1,0 +1,137 @@
+"""From the points of a diagram back to the parts of the data that they stand for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+from scipy.spatial import KDTree
+
+from tdaxai.compiled import Floats, Ints
+from tdaxai.topology.diagram import Diagram
+from tdaxai.topology.filtrations import Cells, Filtration
+from tdaxai.topology.reduction import find_classes
+
+
+@dataclass(frozen=True)
+class Cycle:
+    """What one point of a diagram stands for.
+
+    Attributes
+    ----------
+    dim : int
+        The degree.
+    cells : ndarray
+        For clouds, a simplex per row, as rows of the cloud: a loop's edges, a void's triangles,
+        or the members of the cluster that merges into an older one. For images, the flat index
+        of the pixel behind each cell of the cycle.
+    """
+
+    dim: int
+    cells: Ints
+
+    @property
+    def support(self) -> Ints:
+        """The rows of the cloud, or the flat pixel indices, that the cycle touches."""
+        return np.unique(self.cells)
+
+
+class Cycles(Sequence[Cycle]):
+    """A representative for each point of a diagram, in the diagram's row order.
+
+    Attributes
+    ----------
+    data : ndarray
+        The cloud, distance matrix or image.
+    """
+
+    def __init__(self, filtration: Filtration, sample: Any, diagram: Diagram) -> None:
+        assert diagram.dims is not None
+        self.filtration = filtration
+        self.data = filtration.read(sample)
+        self.is_image = filtration.complex == "cubical"
+        self._dims = diagram.dims
+        self._members: list[Ints] = [np.empty(0, dtype=np.int64)] * len(diagram)
+        self._cells: list[Cells] = []
+        if not len(diagram):
+            return
+        # A bar cut short by max_edge is represented by the class that it is the start of.
+        reach = diagram.points[:, 1].max()
+        self._cells = filtration.cells(self.data, max(diagram.degrees) + 1, reach)
+        for degree in diagram.degrees:
+            rows = np.flatnonzero(diagram.dims == degree)
+            classes = find_classes(self._cells, degree)
+            for row, found in zip(rows, _match(diagram.points, rows, classes.bars), strict=True):
+                self._members[row] = classes.members[classes.starts[found] : classes.stops[found]]
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    def __getitem__(self, row: Any) -> Any:
+        if isinstance(row, slice):
+            return [self[index] for index in range(len(self))[row]]
+        dim = int(self._dims[row])
+        return Cycle(dim, self._cells[dim].support[self._members[row]])
+
+    def heat_map(self, values: Any) -> Floats:
+        """Spread each point's credit evenly over its cycle's rows or pixels, keeping the total.
+
+        This is a display, not a Shapley value: another representative would give another map.
+        """
+        heat = np.zeros(self.data.size if self.is_image else len(self.data))
+        for cycle, value in zip(self, values, strict=True):
+            support = cycle.support
+            heat[support] += value / len(support)
+        return heat.reshape(self.data.shape) if self.is_image else heat
+
+    def edges_until(self, scale: float) -> Ints:
+        """The edges of a cloud's complex at a scale; for Rips, those that shape its homology."""
+        if not self._cells:
+            return np.empty((0, 2), dtype=np.int64)
+        edges = self._cells[1]
+        return edges.support[: edges.values.searchsorted(scale, side="right")]
+
+    @cached_property
+    def positions(self) -> Floats:
+        """A cloud's points in the plane: as given, or on their two principal axes."""
+        points = self.data
+        if self.filtration.metric == "precomputed":
+            squares = np.minimum(points, 2 * points[np.isfinite(points)].max()) ** 2
+            squares -= squares.mean(axis=0)
+            gram = (squares.mean(axis=1, keepdims=True) - squares) / 2
+            spread, axes = linalg.eigh(gram, subset_by_index=[max(len(gram) - 2, 0), len(gram) - 1])
+            points = (axes * np.sqrt(np.abs(spread)))[:, ::-1]
+        elif points.shape[1] > 2:
+            points = points - points.mean(axis=0)
+            points = points @ np.linalg.svd(points, full_matrices=False)[2][:2].T
+        return np.pad(points, [(0, 0), (0, 2 - points.shape[1])])
+
+
+def _match(points: Floats, rows: Ints, bars: Floats) -> Ints:
+    """The recomputed bar that each of `rows` is; equal points get different bars."""
+    wanted = points[rows]
+    top = np.abs(wanted[np.isfinite(wanted)]).max()
+    slack = 1e-5 * top + 1e-300
+    # Deaths past the diagram's last finite value all count as never.
+    never = 2 * top + 1
+    wanted, bars = (np.where(ends > top + slack, never, ends) for ends in (wanted, bars))
+    distinct, group = np.unique(wanted, axis=0, return_inverse=True)
+    counts = np.bincount(group)
+    tree, taken = KDTree(bars), np.zeros(len(bars), dtype=bool)
+    found = np.empty(len(rows), dtype=np.int64)
+    places = np.split(group.argsort(kind="stable"), counts.cumsum()[:-1])
+    for point, place, near in zip(
+        distinct, places, tree.query_ball_point(distinct, slack), strict=True
+    ):
+        free = np.array(near, dtype=np.int64)
+        free = free[~taken[free]]
+        if len(free) < len(place):
+            birth, death = points[rows[place[0]]]
+            raise ValueError(
+                f"Point {rows[place[0]]} ({birth:g}, {death:g}) is not a class of this sample."
+            )
+        found[place] = free[np.abs(bars[free] - point).sum(axis=1).argsort()[: len(place)]]
+        taken[found[place]] = True
+    return found

@@ -1,0 +1,241 @@
+"""The three filtrations: what each accepts, its bars, and its cells."""
+
+import itertools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import gudhi
+import numpy as np
+import ripser
+from gudhi.flag_filtration.edge_collapse import reduce_graph
+from scipy import sparse
+from scipy.spatial.distance import pdist, squareform
+
+from tdaxai.compiled import Floats, Ints
+
+MAX_RIPS_POINTS = 20_000
+MAX_RIPS_SIMPLICES = 200_000_000
+MAX_ALPHA_SIMPLICES = 100_000_000
+MAX_PIXELS = 2**25
+
+
+class Cells(NamedTuple):
+    """The cells of one dimension, in the order in which they enter the filtration."""
+
+    values: Floats
+    faces: Ints  # positions among the cells one dimension down
+    support: Ints  # the rows of the cloud, or the flat pixel indices, that make each cell
+
+
+@dataclass(frozen=True)
+class Filtration:
+    """A way to grow a complex on one sample."""
+
+    complex: str
+    metric: str | Callable[..., float] = "euclidean"
+    max_edge: float = math.inf
+
+    def read(self, sample: Any) -> Floats:
+        """The sample as a float array, once it is sure what it is."""
+        try:
+            data = np.array(sample.toarray() if sparse.issparse(sample) else sample, dtype=float)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"A sample is an array of numbers, and this is not: {error}") from None
+        # An infinite distance or pixel is a cell that never enters; an infinite point is a mistake.
+        is_cloud = self.complex != "cubical" and self.metric != "precomputed"
+        wrong = ~np.isfinite(data) if is_cloud else np.isnan(data) | np.isneginf(data)
+        if wrong.any():
+            where = np.argwhere(wrong)[0].tolist()
+            raise ValueError(f"The value at {where} is {data[wrong][0]}. Drop or fill it.")
+        if self.complex == "cubical":
+            _check_image(data)
+        elif data.ndim != 2 and data.size:
+            raise ValueError(
+                f"A sample has a row per point, but this has shape {data.shape}. "
+                "Pass a list of samples, even if there is one."
+            )
+        elif is_cloud:
+            _check_cloud(data)
+        else:
+            _check_distances(data, stored=sparse.issparse(sample))
+        return data
+
+    def bars(self, data: Floats, degrees: list[int]) -> list[Floats]:
+        """The (birth, death) pairs of each degree."""
+        if not data.size:
+            return [np.empty((0, 2)) for _ in degrees]
+        if self.complex == "rips":
+            return self._rips_bars(data, degrees)
+        if self.complex == "alpha":
+            cells = _alpha_tree(data)[0]
+            cells.compute_persistence(homology_coeff_field=2, persistence_dim_max=True)
+        else:
+            cells = gudhi.CubicalComplex(top_dimensional_cells=data)
+            cells.compute_persistence(homology_coeff_field=2)
+        bars = [cells.persistence_intervals_in_dimension(q).reshape(-1, 2) for q in degrees]
+        if self.complex == "cubical":
+            return [pairs[np.isfinite(pairs[:, 0])] for pairs in bars]
+        # Cocircular points leave bars that only rounding makes longer than zero.
+        return [np.sqrt(pairs[pairs[:, 1] > pairs[:, 0] * (1 + 1e-10)]) for pairs in bars]
+
+    def cells(self, data: Floats, top: int, reach: float) -> list[Cells]:
+        """The cells of dimensions 0 to `top`, at least those that have entered by `reach`."""
+        if self.complex == "cubical":
+            return _cubical_cells(data, top)
+        if self.complex == "alpha":
+            tree, rows = _alpha_tree(data)
+            return [
+                Cells(np.sqrt(cells.values), cells.faces, rows[cells.support])
+                for cells in _simplices(tree, top)
+            ]
+        # The same rounding as ripser's, so that both see the same ties.
+        distances = self.distances(data).astype(np.float32)
+        edges = np.nonzero(np.triu(distances <= reach * (1 + 1e-6), k=1))
+        graph = sparse.coo_matrix((distances[edges].astype(float), edges), shape=distances.shape)
+        tree = gudhi.SimplexTree()
+        tree.insert_batch(np.arange(len(data))[None], np.zeros(len(data)))
+        # Edge collapses keep a subcomplex with the same persistence, so its cycles are true ones.
+        tree.insert_edges_from_coo_matrix(reduce_graph(graph, top))
+        tree.expansion(top)
+        return _simplices(tree, top)
+
+    def distances(self, data: Floats) -> Floats:
+        """The matrix of distances between a sample's points."""
+        if self.metric == "precomputed":
+            return data
+        aliases = {"manhattan": "cityblock", "l1": "cityblock", "l2": "euclidean"}
+        lengths = pdist(data, aliases.get(str(self.metric), self.metric))
+        if np.isnan(lengths).any():
+            raise ValueError(f"The metric {self.metric!r} is undefined for some pair of points.")
+        return squareform(lengths)
+
+    def _rips_bars(self, data: Floats, degrees: list[int]) -> list[Floats]:
+        n, top = len(data), max(degrees)
+        if n > MAX_RIPS_POINTS:
+            raise ValueError(
+                f"Rips takes at most {MAX_RIPS_POINTS:,} points, and this sample has {n:,}. "
+                "Subsample it, or use 'alpha' for points in a few dimensions."
+            )
+        distances = self.distances(data)
+        neighbours = n - 1
+        if self.max_edge < math.inf:
+            neighbours = round(np.count_nonzero(distances <= self.max_edge) / n) - 1
+        if n * math.comb(neighbours, top) // (top + 1) > MAX_RIPS_SIMPLICES:
+            raise ValueError(
+                f"H{top} of a Rips complex on {n:,} points needs over {MAX_RIPS_SIMPLICES:,} "
+                "simplices. Subsample, set max_edge, ask for a lower degree, or use 'alpha'."
+            )
+        result = ripser.ripser(distances, maxdim=top, thresh=self.max_edge, distance_matrix=True)
+        return [result["dgms"][degree].reshape(-1, 2) for degree in degrees]
+
+
+def _check_image(image: Floats) -> None:
+    if image.ndim == 0:
+        raise ValueError("An image is an array of pixels, not one number. Pass a list of images.")
+    if image.size > MAX_PIXELS:
+        raise ValueError(
+            f"An image may have {MAX_PIXELS:,} pixels, and this has {image.size:,}. Downscale it."
+        )
+
+
+def _check_cloud(cloud: Floats) -> None:
+    square = len(cloud) > 2 and cloud.shape[0] == cloud.shape[1]
+    if square and cloud.any() and not cloud.diagonal().any() and np.allclose(cloud, cloud.T):
+        raise ValueError(
+            "This sample is square and symmetric with a zero diagonal: is it a distance matrix? "
+            "If so, use Persistence('rips', metric='precomputed'). If its rows really are points, "
+            "add a constant to them."
+        )
+
+
+def _check_distances(matrix: Floats, stored: bool) -> None:
+    if stored:
+        raise ValueError(
+            "In a sparse matrix a missing entry could mean distance 0 or no edge. "
+            "Pass a dense matrix, with inf where there is no edge."
+        )
+    if not matrix.size:
+        return
+    slack = 1e-6 * np.abs(matrix).max(initial=0.0, where=np.isfinite(matrix))
+    if matrix.shape[0] != matrix.shape[1]:
+        fault = f"has shape {matrix.shape}"
+    elif np.abs(matrix.diagonal()).max() > slack:
+        fault = "has a non-zero diagonal"
+    elif not np.allclose(matrix, matrix.T, rtol=0.0, atol=slack):
+        fault = "is not symmetric"
+    elif matrix.min() < -slack:
+        fault = "has negative entries"
+    else:
+        np.fill_diagonal(matrix, 0.0)
+        return
+    raise ValueError(
+        f"metric='precomputed' expects distances, but this sample {fault}. "
+        "Is it a point cloud or a similarity? Drop the metric, or convert it to distances."
+    )
+
+
+def _alpha_tree(cloud: Floats) -> tuple[gudhi.SimplexTree, Ints]:
+    """The alpha complex in squared radii, and the row of the cloud behind each vertex."""
+    n, ambient = cloud.shape
+    # A Delaunay complex on random points has about this many simplices.
+    if min(n * 5.0 ** min(ambient, 50) / 5, 2.0 ** min(n, 100)) > MAX_ALPHA_SIMPLICES:
+        raise ValueError(
+            f"An alpha complex on {n:,} points in {ambient} dimensions would have over "
+            f"{MAX_ALPHA_SIMPLICES:,} simplices. Use 'rips', or reduce the dimension first."
+        )
+    rows = np.sort(np.unique(cloud, axis=0, return_index=True)[1])
+    return gudhi.AlphaComplex(points=cloud[rows]).create_simplex_tree(), rows
+
+
+def _simplices(tree: gudhi.SimplexTree, top: int) -> list[Cells]:
+    groups: list[list[tuple[list[int], float]]] = [[] for _ in range(top + 1)]
+    for simplex, value in tree.get_filtration():
+        if len(simplex) <= top + 1:
+            groups[len(simplex) - 1].append((simplex, value))
+    cells: list[Cells] = []
+    for dim, group in enumerate(groups):
+        vertices = np.array([simplex for simplex, _ in group], dtype=np.int64).reshape(-1, dim + 1)
+        faces = np.empty((len(group), dim + 1 if dim else 0), dtype=np.int64)
+        for left_out in range(faces.shape[1]):
+            faces[:, left_out] = _find_rows(cells[-1].support, np.delete(vertices, left_out, 1))
+        cells.append(Cells(np.array([value for _, value in group]), faces, vertices))
+    return cells
+
+
+def _find_rows(table: Ints, rows: Ints) -> Ints:
+    """The position in `table` of each of `rows`."""
+    as_bytes = f"S{table.shape[1] * table.itemsize}"
+    keys, wanted = table.view(as_bytes).ravel(), rows.view(as_bytes).ravel()
+    order = keys.argsort()
+    return order[keys.searchsorted(wanted, sorter=order)]
+
+
+def _cubical_cells(image: Floats, top: int) -> list[Cells]:
+    """Cells on the doubled grid: pixels at odd coordinates, each face with its lowest pixel."""
+    order = image.argsort(axis=None, kind="stable")
+    shape = tuple(2 * side + 1 for side in image.shape)
+    ranks = np.full(shape, image.size)
+    ranks[(slice(1, None, 2),) * image.ndim] = order.argsort().reshape(image.shape)
+    for axis in range(image.ndim):
+        lanes = np.moveaxis(ranks, axis, 0)
+        lanes[:-1:2] = lanes[1::2]
+        lanes[2::2] = np.minimum(lanes[2::2], lanes[1::2])
+    index = np.arange(ranks.size).reshape(shape)
+    strides = np.array(index.strides) // index.itemsize
+    position = np.empty(ranks.size, dtype=np.int64)
+    cells = []
+    for dim in range(top + 1):
+        places, faces = [np.empty(0, dtype=np.int64)], [np.empty((0, 2 * dim), dtype=np.int64)]
+        for axes in itertools.combinations(range(image.ndim), dim):
+            at = index[tuple(slice(int(a in axes), None, 2) for a in range(image.ndim))].ravel()
+            steps = strides[list(axes)]
+            places.append(at)
+            faces.append(position[at[:, None] + np.concatenate([-steps, steps])])
+        place = np.concatenate(places)
+        entry = ranks.ravel()[place].argsort(kind="stable")
+        position[place[entry]] = np.arange(len(place))
+        pixels = order[ranks.ravel()[place[entry]]]
+        cells.append(Cells(image.ravel()[pixels], np.concatenate(faces)[entry], pixels[:, None]))
+    return cells
