@@ -6,8 +6,10 @@ from .explanation import Explanations as Explanations
 from .landscapeshap.bounds import rank_stability_bound as rank_stability_bound
 from .landscapeshap.closed_form import landscape_shapley as landscape_shapley
 from .landscapeshap.explainer import DiagramExplainer as DiagramExplainer
+from .paths.explainer import PathExplainer as PathExplainer
 from .topology.landscape import Landscape as Landscape
 from .topology.persistence import Persistence as Persistence
 from .topology.summaries import EulerCurve as EulerCurve
 from .topology.summaries import TotalPersistence as TotalPersistence
+from .topshap.explainer import TopShapExplainer as TopShapExplainer
 from .widgets.entry import explore as explore

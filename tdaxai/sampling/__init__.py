@@ -1,0 +1,1 @@
+"""The one loop behind every estimate: running moments, intervals, stopping and pruning."""
