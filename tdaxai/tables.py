@@ -105,9 +105,9 @@ class Table:
             rows[:, at], columns[at] = _encode(pd.Series(columns[at].decode(rows[:, at])))
         for at in np.flatnonzero(~is_number | too_large):
             matrix[:, at], columns[at] = _extend(columns[at], frame.iloc[:, at], labels[at])
-        for at, column in enumerate(columns):
+        for index, column in enumerate(columns):
             if column.levels is None and column.dtype != np.float64:
-                columns[at] = Column(_cast(matrix[:, at], column.dtype).dtype)
+                columns[index] = Column(_cast(matrix[:, index], column.dtype).dtype)
         return replace(self, rows=rows, names=names, columns=tuple(columns)), matrix
 
     def with_sample(self, sample: Any) -> tuple["Table", Floats]:

@@ -1,0 +1,55 @@
+"""Exact values, from every coalition of the features in which each background row differs."""
+
+import numpy as np
+
+from tdaxai.compiled import Bools, Floats, Ints
+from tdaxai.sampling.enumeration import ALWAYS_ENUMERATED, all_coalitions, shapley_values
+from tdaxai.sampling.estimate import Estimate
+from tdaxai.tables import differs, hybrids
+from tdaxai.topshap.game import Game
+
+MAX_ROWS = 2**27
+
+
+def enumeration_cost(game: Game) -> float:
+    """The number of model rows that exact values take."""
+    return float(np.exp2(np.minimum(_n_differing(game), 500)).sum())
+
+
+def enumerate_game(game: Game) -> Estimate:
+    """The mean over the background of each row's own Shapley values."""
+    sizes, cost = _n_differing(game), enumeration_cost(game)
+    if sizes.max() > ALWAYS_ENUMERATED and cost > MAX_ROWS:
+        raise ValueError(
+            f"Exact values here need up to 2^{sizes.max()} coalitions for each of {len(sizes):,} "
+            f"background rows, and the limit is {MAX_ROWS:,} model rows. "
+            "Use method='auto' or 'sampling'."
+        )
+    values = np.zeros(len(game.sample))
+    for size in np.unique(sizes[sizes > 0])[::-1]:
+        coalitions, group = all_coalitions(int(size)), np.flatnonzero(sizes == size)
+        step = max(game.batch_size // len(coalitions), 1)
+        for start in range(0, len(group), step):
+            references = group[start : start + step]
+            players = np.nonzero(differs(game.sample, game.rows[references]))[1].reshape(-1, size)
+            credits = shapley_values(_worth(game, references, players, coalitions))
+            np.add.at(values, players, game.weights[references, None] * credits)
+    return Estimate(values, np.zeros(len(values)), 1, 0, int(cost) - int((sizes == 0).sum()), True)
+
+
+def _worth(game: Game, references: Ints, players: Ints, coalitions: Bools) -> Floats:
+    """The (references, coalitions) scores, where each reference has its own row of `players`."""
+
+    def build(batch: slice) -> Floats:
+        which, coalition = np.divmod(np.arange(batch.start, batch.stop), len(coalitions))
+        members = np.zeros((len(which), len(game.sample)), dtype=bool)
+        np.put_along_axis(members, players[which], coalitions[coalition], axis=1)
+        return hybrids(game.sample, game.rows, references[which], members)
+
+    return game.in_batches(build, len(references) * len(coalitions)).reshape(len(references), -1)
+
+
+def _n_differing(game: Game) -> Ints:
+    starts = range(0, len(game.rows), game.batch_size)
+    batches = (game.rows[start : start + game.batch_size] for start in starts)
+    return np.concatenate([differs(game.sample, rows).sum(axis=1) for rows in batches])
