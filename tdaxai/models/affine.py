@@ -13,7 +13,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from tdaxai.compiled import Floats
 from tdaxai.models.model import Model
 from tdaxai.models.outputs import has_pairwise_margins, pair_weights
-from tdaxai.models.steps import flatten, library_of, transform
+from tdaxai.models.steps import Columns, Union, dense, flatten, library_of, transform
 
 _SCALERS = (
     preprocessing.StandardScaler,
@@ -71,11 +71,6 @@ def read_affine(model: Model, n_inputs: int) -> AffineMap | None:
     return AffineMap(matrix, model.scores(np.zeros((1, n_inputs)))[0])
 
 
-def dense(array: Any) -> Floats:
-    """A fitted attribute as a dense array of doubles."""
-    return np.asarray(array.toarray() if sparse.issparse(array) else array, dtype=np.float64)
-
-
 def _step_matrix(step: Any, width: int) -> Any:
     # Exact types only: a subclass may transform in any way it likes.
     kind = type(step)
@@ -87,6 +82,16 @@ def _step_matrix(step: Any, width: int) -> Any:
         return sparse.eye_array(width, format="csc")
     if isinstance(step, SelectorMixin) and library_of(step) == "sklearn":
         return sparse.eye_array(width, format="csc")[:, step.get_support(indices=True)]
+    if kind is Columns:
+        return sparse.eye_array(width, format="csc")[:, step.run]
+    if kind is Union:
+        maps = [read_steps(branch, width) for branch in step.branches]
+        parts = [m.matrix * w for m, w in zip(maps, step.weights, strict=True) if m is not None]
+        if len(parts) < len(maps):
+            return None
+        if all(map(sparse.issparse, parts)):
+            return sparse.hstack(parts, format="csc")
+        return np.hstack([dense(part) for part in parts])
     if kind in _PROJECTIONS:
         spread = np.sqrt(step.explained_variance_) if getattr(step, "whiten", False) else 1.0
         return dense(step.components_).T / np.maximum(spread, np.finfo(float).eps)

@@ -15,9 +15,10 @@ from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from tdaxai.compiled import Floats
-from tdaxai.models.affine import AffineMap, dense, read_steps
+from tdaxai.models.affine import AffineMap, read_steps
 from tdaxai.models.model import Model
 from tdaxai.models.outputs import has_pairwise_margins
+from tdaxai.models.steps import dense
 
 # Each activation, and its slope in terms of its own value.
 _ACTIVATIONS: dict[str, tuple[Any, Any]] = {

@@ -1,13 +1,51 @@
 """Pipelines and their wrappers, taken apart into the fitted steps that they call."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
+
+from tdaxai.compiled import Floats
+
+
+@dataclass(frozen=True)
+class Union:
+    """Lists of steps side by side, as in a fitted FeatureUnion."""
+
+    branches: list[list[Any]]
+    weights: list[float]
+
+    @classmethod
+    def of(cls, union: Any) -> "Union":
+        """The branches and weights of a FeatureUnion."""
+        parts = [(name, part) for name, part in union.transformer_list if part != "drop"]
+        weights = [(union.transformer_weights or {}).get(name, 1.0) for name, _ in parts]
+        return cls([flatten(part) for _, part in parts], weights)
+
+    def transform(self, rows: Any) -> Floats:
+        outputs = zip(self.branches, self.weights, strict=True)
+        return np.hstack([dense(transform(steps, rows)) * weight for steps, weight in outputs])
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A step that keeps a run of columns."""
+
+    run: slice
+
+    def transform(self, rows: Floats) -> Floats:
+        return rows[:, self.run]
+
+
+def dense(array: Any) -> Floats:
+    """An output or a fitted attribute as a dense array of doubles."""
+    return np.asarray(array.toarray() if sparse.issparse(array) else array, dtype=np.float64)
 
 
 def flatten(model: Any) -> list[Any]:

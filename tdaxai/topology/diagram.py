@@ -27,6 +27,10 @@ class Diagram:
         """The degrees that occur; none if the diagram has no labels."""
         return [] if self.dims is None else np.unique(self.dims).tolist()
 
+    def take(self, rows: Any) -> "Diagram":
+        """The rows that a mask or a list picks."""
+        return Diagram(self.points[rows], None if self.dims is None else self.dims[rows])
+
     def to_array(self) -> Floats:
         """Columns of birth, death and, if labelled, degree."""
         return self.points if self.dims is None else np.column_stack([self.points, self.dims])
@@ -63,6 +67,8 @@ def read_diagrams(sources: Any) -> list[Diagram]:
 
 def keep_rows(source: Any, keep: Bools) -> Any:
     """The rows of a diagram that `keep` marks, in the form in which the diagram was given."""
+    if isinstance(source, Diagram):
+        return source.take(keep).to_array()
     if isinstance(source, Mapping):
         if "dgms" in source:
             return {**source, "dgms": keep_rows(source["dgms"], keep)}

@@ -88,13 +88,17 @@ class Landscape(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Floats:
         """One row of landscape values per diagram."""
         check_is_fitted(self, "grid_")
-        diagrams, grids = read_diagrams(X), np.atleast_2d(self.grid_)
+        diagrams, grids = read_diagrams(X), self.grids()
         values = np.empty((len(diagrams), len(grids), self.n_layers, grids.shape[1]))
         for index, diagram in enumerate(diagrams):
             for block, rows in enumerate(self.rows_by_degree(diagram)):
                 points = diagram.points.take(rows, axis=0)
                 values[index, block] = landscape_layers(points, grids[block], self.n_layers)
         return values.reshape(len(diagrams), grids.size * self.n_layers)
+
+    def grids(self) -> Floats:
+        """The grid points, always with a row per degree."""
+        return self.grid_.reshape(-1, self.grid_.shape[-1])
 
     def rows_by_degree(self, diagram: Diagram) -> list[Ints]:
         """The rows of a diagram that feed each degree's block of columns."""

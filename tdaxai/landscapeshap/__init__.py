@@ -1,0 +1,1 @@
+"""Shapley credit for the points of a persistence diagram."""

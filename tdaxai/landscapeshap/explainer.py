@@ -1,0 +1,256 @@
+"""Credit for the points of a persistence diagram, under any model."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tdaxai.compiled import Floats
+from tdaxai.explainer import Explainer, last
+from tdaxai.explanation import Explanation, Explanations
+from tdaxai.landscapeshap import bounds
+from tdaxai.landscapeshap.blocks import TentBlock
+from tdaxai.landscapeshap.closed_form import linear_credit
+from tdaxai.landscapeshap.featurizers import EachDiagram, read_featurizer
+from tdaxai.landscapeshap.games import tent_sizes
+from tdaxai.landscapeshap.intake import Intake, Players
+from tdaxai.landscapeshap.methods import DiagramSettings, linear_weights, solve, solve_known
+from tdaxai.landscapeshap.pipeline import KnownPipeline
+from tdaxai.landscapeshap.problem import Average, KnownProblem, pose_known, pose_opaque
+from tdaxai.models.model import Model
+from tdaxai.models.steps import flatten
+from tdaxai.topology.cycles import Cycles
+
+
+class _Given(NamedTuple):
+    """A diagram that skips the persistence step."""
+
+    diagram: Any
+
+
+class DiagramExplainer(Explainer):
+    """Share a prediction among the points of a persistence diagram (LandscapeSHAP).
+
+    Credit is exact for linear models and sums of trees, and sampled with intervals otherwise.
+    The baseline is the empty diagram.
+
+    Parameters
+    ----------
+    model
+        A fitted pipeline that includes the featurizer, or an estimator or function of rows of
+        features. A sample is whatever the first step takes.
+    featurizer
+        If `model` starts from features: a fitted transformer, or any function of one diagram.
+    k : int or None
+        Find only the k points with the largest absolute credit, pruning the others.
+    **settings
+        The keywords of `Settings`, and `max_states`, past which trees are sampled.
+
+    Examples
+    --------
+    >>> from tdaxai import Landscape
+    >>> diagram = [(1, 5), (2, 6), (3, 4)]
+    >>> landscape = Landscape(n_layers=1, grid=[3.5]).fit([diagram])
+    >>> explainer = DiagramExplainer(lambda rows: rows[:, 0], landscape)
+    >>> explainer.explain(diagram).values.round(3)
+    array([0.667, 0.667, 0.167])
+    """
+
+    def __init__(
+        self, model: Any, featurizer: Any = None, *, k: int | None = None, **settings: Any
+    ) -> None:
+        super().__init__(DiagramSettings(k=k, **settings))
+        self.model, self.featurizer = model, featurizer
+        front = [_as_step(step) for step in flatten(featurizer)]
+        self._intake = Intake([*front, *flatten(model)])
+        steps = self._intake.rest
+        self.model_for(self.settings.output)
+        if len(steps) == 1 and hasattr(steps[0], "n_features_in_"):
+            raise ValueError(
+                f"This {type(steps[0]).__name__} takes features, not diagrams. "
+                "Pass the fitted featurizer as the second argument, or a pipeline of both."
+            )
+        self._structure = read_featurizer(steps[:-1])
+        self._pipelines: dict[str, KnownPipeline] = {}
+
+    def model_for(self, output: str = "auto") -> Model:
+        return Model(self._intake.rest, output)
+
+    def explain(self, sample: Any = None, *, diagram: Any = None, **settings: Any) -> Explanation:
+        """Explain a sample, or a `diagram`, which skips the pipeline's persistence step."""
+        return super().explain(_either(sample, diagram), **settings)
+
+    def stream(
+        self, sample: Any = None, *, diagram: Any = None, **settings: Any
+    ) -> Iterator[Explanation]:
+        """Yield ever better explanations, the last equal to what `explain` returns."""
+        return super().stream(_either(sample, diagram), **settings)
+
+    def explain_many(
+        self, samples: Any = None, n_jobs: int | None = None, *, diagrams: Any = None, **settings: Any
+    ) -> Explanations:
+        """Explain each of the samples or `diagrams`, on `n_jobs` joblib workers."""
+        return super().explain_many(_all_of(samples, diagrams), n_jobs, **settings)
+
+    def explain_average(
+        self, samples: Any = None, weights: Any = None, *, diagrams: Any = None, **settings: Any
+    ) -> Explanation:
+        """Explain the prediction for the weighted mean of several samples' features (Theorem 4.4).
+
+        The players are the diagrams' rows, one diagram after another. Weights are scaled to sum
+        to 1.
+        """
+        parts = self._read(_all_of(samples, diagrams))
+        shares = np.ones(len(parts)) if weights is None else np.array(weights, dtype=float)
+        if shares.shape != (len(parts),) or (shares < 0).any() or not 0 < shares.sum() < np.inf:
+            raise ValueError(
+                f"An average of {len(parts)} samples needs at least one, and a weight from 0 up "
+                f"for each, not all 0. These weights are {shares}."
+            )
+        return self.explain(Average(parts, (shares / shares.sum()).tolist()), **settings)
+
+    def players(self, sample: Any = None, *, diagram: Any = None) -> Players:
+        """A sample's diagram, which every method takes in its place. `keep` drops points from it."""
+        return self._read([_either(sample, diagram)])[0]
+
+    def cycles(self, sample: Any) -> Cycles:
+        """The loop, cluster or pixels behind each point of a sample's diagram."""
+        return self._intake.cycles(sample)
+
+    @property
+    def has_cycles(self) -> bool:
+        """Whether the pipeline builds a filtration that `cycles` can follow."""
+        return self._intake.filtration is not None
+
+    def landscapes(self, sample: Any) -> list[TentBlock]:
+        """The points, grid and number of layers of each landscape that the model sees."""
+        if self._structure is None:
+            return []
+        pipeline = self._pipeline(self.settings.output)
+        blocks = pipeline.blocks(pipeline.select(self.players(sample)), 0, 1.0)
+        return [block for block in blocks if isinstance(block, TentBlock)]
+
+    def flow(
+        self,
+        sample: Any,
+        layers: Sequence[int] | None = None,
+        span: tuple[float, float] = (-np.inf, np.inf),
+        **settings: Any,
+    ) -> Explanation:
+        """The credit that passes through some layers (from 1) and a span of the grid.
+
+        For linear models. The result's `prediction` is the base value plus this credit.
+        """
+        problem = self._pose(sample, settings)
+        weights = linear_weights(problem)
+        if weights is None:
+            raise ValueError("Only under a linear model does credit split by layer and grid point.")
+        kept = np.zeros(len(weights), dtype=bool)
+        for block in problem.blocks:
+            if isinstance(block, TentBlock):
+                numbers = np.arange(1, block.n_layers + 1)
+                in_layers = np.isin(numbers, numbers if layers is None else layers)
+                in_span = (span[0] <= block.grid) & (block.grid <= span[1])
+                kept[block.columns] = np.outer(in_layers, in_span).ravel()
+        values, _ = linear_credit(problem.blocks, weights * kept, problem.average.starts[-1])
+        problem.notes.append("This is the credit through part of the landscape only.")
+        prediction = problem.base_value + float(values.sum())
+        return problem.result(values, "closed form", 0, prediction=prediction)
+
+    def stability_bound(
+        self, sample: Any, shift: float, lipschitz: float | None = None, **settings: Any
+    ) -> float:
+        """How far any credit can move if no birth or death moves more than `shift` (Theorem 5.2).
+
+        `lipschitz` bounds the output's change per unit of ℓ1 change in the landscape. It is
+        derived for linear models; trees have none.
+        """
+        problem = self._pose(sample, settings)
+        return bounds.stability_bound(problem.blocks, _lipschitz(problem, lipschitz), shift)
+
+    def hoeffding_samples(
+        self, sample: Any, error: float, lipschitz: float | None = None, **settings: Any
+    ) -> int:
+        """Plain permutations that surely put all credits within `error` (Theorem 5.7).
+
+        This holds at the explainer's `confidence`, and is far more than measured intervals need.
+        """
+        problem, confidence = self._pose(sample, settings), replace(self.settings, **settings).confidence
+        constant = _lipschitz(problem, lipschitz)
+        return bounds.hoeffding_samples(tent_sizes(problem.cells), constant, error, confidence)
+
+    def _estimates(self, sample: Any, settings: DiagramSettings) -> Iterator[Explanation]:
+        average = sample if isinstance(sample, Average) else Average([self.players(sample)])
+        if self._structure is not None:
+            [problem] = pose_known(self._pipeline(settings.output), [average], settings.target)
+            return solve_known(problem, settings)
+        opaque, game = pose_opaque(self._intake.rest, settings.output, average, settings.target)
+        opaque.notes.append("The featurizer has no known structure, so it was called as it is.")
+        return solve(opaque, game, settings)
+
+    def _explain_batch(self, samples: list[Any], settings: DiagramSettings) -> Iterator[Explanation]:
+        pipeline = None if self._structure is None else self._pipeline(settings.output)
+        if pipeline is None or pipeline.affine is None or settings.method not in ("auto", "exact"):
+            return super()._explain_batch(samples, settings)
+        problems = pose_known(pipeline, [Average([p]) for p in self._read(samples)], settings.target)
+        return (last(solve_known(problem, settings)) for problem in problems)
+
+    def _read(self, samples: list[Any]) -> list[Players]:
+        raw = [sample for sample in samples if not isinstance(sample, Players | _Given)]
+        computed = iter(self._intake.read(raw) if raw else [])
+        given = (self._intake.read_diagram(s.diagram) if isinstance(s, _Given) else s for s in samples)
+        return [sample if isinstance(sample, Players) else next(computed) for sample in given]
+
+    def _pipeline(self, output: str) -> KnownPipeline:
+        if self._structure is None:
+            raise ValueError("This needs a landscape or an additive featurizer, not a black box.")
+        if output not in self._pipelines:
+            leaves, tail = self._structure
+            model = Model([*tail, self._intake.rest[-1]], output)
+            self._pipelines[output] = KnownPipeline(leaves, model)
+        return self._pipelines[output]
+
+    def _pose(self, sample: Any, overrides: dict[str, Any]) -> KnownProblem:
+        settings, average = replace(self.settings, **overrides), Average([self.players(sample)])
+        return pose_known(self._pipeline(settings.output), [average], settings.target)[0]
+
+
+def _as_step(featurizer: Any) -> Any:
+    if hasattr(featurizer, "transform"):
+        return featurizer
+    if callable(featurizer):
+        return EachDiagram(featurizer)
+    raise TypeError(
+        "A featurizer is a fitted transformer or a function of one diagram, "
+        f"not {type(featurizer).__name__}."
+    )
+
+
+def _either(sample: Any, diagram: Any) -> Any:
+    if (sample is None) == (diagram is None):
+        raise TypeError("Pass a sample or diagram=..., and not both.")
+    return sample if diagram is None else _Given(diagram)
+
+
+def _all_of(samples: Any, diagrams: Any) -> list[Any]:
+    if (samples is None) == (diagrams is None):
+        raise TypeError("Pass samples or diagrams=..., and not both.")
+    return _listed(samples) if diagrams is None else [_Given(each) for each in diagrams]
+
+
+def _listed(samples: Any) -> list[Any]:
+    # Iterating a DataFrame would give its column labels.
+    return list(samples.to_numpy() if isinstance(samples, pd.DataFrame) else samples)
+
+
+def _lipschitz(problem: KnownProblem, given: float | None) -> float:
+    if problem.pipeline.ensemble is not None:
+        raise ValueError("Trees jump, so they have no Lipschitz constant and no such bound.")
+    if given is not None:
+        return given
+    weights: Floats | None = linear_weights(problem)
+    if weights is None:
+        raise ValueError("Only a linear model's Lipschitz constant is derived. Pass lipschitz=...")
+    return float(np.abs(weights).max())

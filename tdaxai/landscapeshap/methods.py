@@ -1,0 +1,164 @@
+"""The choice of method: the closed form, exact trees, enumeration, or sampling."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from numbers import Integral
+
+import numpy as np
+from sklearn.utils import check_scalar
+
+from tdaxai.compiled import Floats
+from tdaxai.explanation import Explanation
+from tdaxai.landscapeshap.closed_form import linear_credit
+from tdaxai.landscapeshap.control import Control
+from tdaxai.landscapeshap.games import FeatureGame, Game
+from tdaxai.landscapeshap.problem import KnownProblem, Problem
+from tdaxai.landscapeshap.samplers import PlainSampler, SobolSampler
+from tdaxai.landscapeshap.trees import tree_credit
+from tdaxai.landscapeshap.walk import coalition_features
+from tdaxai.models.smooth import Smooth
+from tdaxai.models.steps import dense, transform
+from tdaxai.sampling.enumeration import ALWAYS_ENUMERATED, all_coalitions, shapley_values
+from tdaxai.sampling.estimate import Estimate
+from tdaxai.sampling.loop import EveryPlayer, Sampler, run
+from tdaxai.sampling.pruning import TopK
+from tdaxai.sampling.settings import Settings
+
+UNFAITHFUL = "The parsed model departs from the model's own output, so the model itself was called."
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiagramSettings(Settings):
+    """The shared keywords, and `max_states`: the work allowed for exact credit under trees."""
+
+    max_states: int = 10_000_000
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_scalar(self.max_states, "max_states", Integral, min_val=0)
+
+
+def solve_known(problem: KnownProblem, settings: DiagramSettings) -> Iterator[Explanation]:
+    """Explain a problem whose featurizer has structure."""
+    wants_exact = settings.method in ("auto", "exact")
+    if wants_exact and (result := _closed_form(problem)) is not None:
+        return iter([_with_top(result, settings)])
+    model, column = problem.model, problem.column
+    game = FeatureGame(problem.cells, lambda rows: model.scores(rows)[:, column], problem.base_value)
+    if wants_exact and (result := _exact_trees(problem, game, settings.max_states)) is not None:
+        return iter([_with_top(result, settings)])
+    return solve(problem, game, settings)
+
+
+def solve(problem: Problem, game: Game, settings: Settings) -> Iterator[Explanation]:
+    """Enumerate a game's coalitions, or sample its permutations."""
+    n_players, n_live = len(game.sizes), len(game.live)
+    values, is_plain = np.zeros(n_players), settings.method == "plain"
+    is_small = settings.method == "auto" and n_live <= ALWAYS_ENUMERATED
+    if is_small or settings.method == "exact" or not n_live:
+        if n_live:
+            values[game.live] = shapley_values(game.worth(_coalitions(problem, n_live)))
+        spent = game.n_evaluations
+        result = problem.result(values, "enumeration", n_players - n_live, n_evaluations=spent)
+        return iter([_with_top(result, settings)])
+    rng, control = np.random.default_rng(settings.random_state), None
+    if isinstance(problem, KnownProblem) and isinstance(game, FeatureGame):
+        smooth = _speed_up(problem, game)
+        if smooth is not None and not is_plain:
+            control = Control(game, problem.blocks, smooth, rng)
+    sampler: Sampler = (
+        PlainSampler(game, rng) if is_plain else SobolSampler(game, control, settings.budget, rng)
+    )
+    rule = (EveryPlayer if settings.k is None else TopK)(n_players, settings)
+    draft = problem.result(values, "plain" if is_plain else "sampling", n_players - n_live)
+    return run(sampler, rule, draft, settings)
+
+
+def linear_weights(problem: KnownProblem) -> Floats | None:
+    """A weight per feature, if the model is affine and these give its own outputs."""
+    affine = problem.pipeline.affine
+    if affine is None:
+        return None
+    weights, offset = affine.matrix[:, problem.column], affine.offset[problem.column]
+    return weights if problem.agrees(offset, offset + problem.features @ weights) else None
+
+
+def _closed_form(problem: KnownProblem) -> Explanation | None:
+    affine = problem.pipeline.affine
+    if affine is None:
+        return None
+    weights, n_players = affine.matrix[:, problem.column], problem.average.starts[-1]
+    values, seen = linear_credit(problem.blocks, weights, n_players)
+    # Checked against the model's own outputs, whose last bit varies with the size of the batch.
+    base_value = float(affine.offset[problem.column])
+    ends = {"base_value": base_value, "prediction": base_value + float(values.sum())}
+    if not problem.agrees(**ends):
+        problem.notes.append(UNFAITHFUL)
+        return None
+    return problem.result(values, "closed form", n_players - np.count_nonzero(seen), **ends)
+
+
+def _exact_trees(problem: KnownProblem, game: Game, max_states: int) -> Explanation | None:
+    pipeline, cells, ensemble = problem.pipeline, problem.cells, problem.pipeline.ensemble
+    if ensemble is None:
+        if pipeline.affine is None and len(game.live) > ALWAYS_ENUMERATED:
+            problem.notes.append(
+                f"Sampled, since the {problem.model.output} is neither linear nor a sum of trees."
+            )
+        return None
+    obstacles = {
+        f"the {problem.model.output} is not a sum of trees": ensemble.link is not None,
+        "some splits are not thresholds": ensemble.has_categories,
+        "a step before the trees does more than scale": pipeline.sources is None,
+        "the features are not the landscapes of one diagram": len(problem.average.parts) > 1
+        or cells.vectors.shape[1] > 0,
+    }
+    reason = next((reason for reason, holds in obstacles.items() if holds), None)
+    if reason is None and pipeline.sources is not None:
+
+        def scale(rows: Floats) -> Floats:
+            return dense(transform(problem.model.steps, rows))
+
+        sweep = problem.average.diagram.points.sum(axis=1).argsort(kind="stable")
+        trees = ensemble, problem.column
+        values = tree_credit(*trees, cells, scale, pipeline.sources, sweep, max_states)
+        base_value = ensemble.sums(scale(np.zeros((1, cells.width))))[0, problem.column]
+        if values is None:
+            reason = f"they need more than max_states={max_states:,}"
+        elif problem.agrees(base_value, base_value + values.sum(), ensemble.resolution):
+            return problem.result(values, "trees", len(values) - len(game.live))
+        else:
+            reason = "their parsed copy departs from the model's own output"
+    problem.notes.append(f"The exact method for trees did not run: {reason}.")
+    return None
+
+
+def _speed_up(problem: KnownProblem, game: FeatureGame) -> Smooth | None:
+    """Let the game use the model's structure, and return the formula if the model has one."""
+    if (weights := linear_weights(problem)) is not None:
+        game.use_weights(weights)
+        return None
+    smooth = problem.pipeline.formula(problem.column)
+    if smooth is None:
+        return None
+    ends = np.array([[False], [True]]).repeat(len(game.live), axis=1)
+    if not problem.agrees(*smooth(coalition_features(game.cells, game.live, ends))):
+        problem.notes.append(UNFAITHFUL)
+        return None
+    game.use_formula(smooth)
+    return smooth
+
+
+def _coalitions(problem: Problem, n_live: int) -> np.ndarray:
+    try:
+        return all_coalitions(n_live)
+    except ValueError as error:
+        reasons = [note for note in problem.notes if not note.startswith("Sampled")]
+        raise ValueError(" ".join([*reasons, str(error)])) from None
+
+
+def _with_top(result: Explanation, settings: Settings) -> Explanation:
+    if settings.k is None:
+        return result
+    known = Estimate(result.values, np.zeros(len(result.values)), 1, 0, 0, complete=True)
+    return replace(TopK(len(result.values), settings).judge(known, result), converged=True)

@@ -1,0 +1,186 @@
+"""One thing to explain: a diagram or an average of some, a class, and the model's own outputs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tdaxai.compiled import Bools, Floats
+from tdaxai.explanation import Explanation
+from tdaxai.landscapeshap.blocks import Block
+from tdaxai.landscapeshap.games import BlackBoxGame
+from tdaxai.landscapeshap.intake import Players
+from tdaxai.landscapeshap.pipeline import KnownPipeline, OpaquePipeline
+from tdaxai.landscapeshap.walk import Cells, flatten_blocks
+from tdaxai.models.model import Model
+from tdaxai.topology.diagram import Diagram, keep_rows
+
+
+class Average(NamedTuple):
+    """Diagrams whose features are averaged. A single diagram is an average of one."""
+
+    parts: list[Players]
+    weights: Sequence[float] = (1.0,)
+
+    @property
+    def diagram(self) -> Diagram:
+        """All points, one diagram after another."""
+        if len(self.parts) == 1:
+            return self.parts[0].diagram
+        dims = [part.diagram.dims for part in self.parts if len(part.diagram)]
+        labels = [own for own in dims if own is not None]
+        points = np.concatenate([part.diagram.points for part in self.parts])
+        return Diagram(points, np.concatenate(labels) if 0 < len(labels) == len(dims) else None)
+
+    @property
+    def starts(self) -> list[int]:
+        """The first player of each diagram, and then the number of players."""
+        starts = [0]
+        for part in self.parts:
+            starts.append(starts[-1] + len(part.diagram))
+        return starts
+
+    @property
+    def sources(self) -> Any:
+        """The diagram of each player."""
+        return np.repeat(np.arange(len(self.parts)), np.diff(self.starts))
+
+
+@dataclass
+class Problem:
+    """A score column, with its values on the empty and on the whole diagram."""
+
+    average: Average
+    model: Model
+    column: int
+    empty: Floats
+    whole: Floats
+    notes: list[str] = field(default_factory=list, kw_only=True)
+
+    @property
+    def base_value(self) -> float:
+        return float(self.empty[self.column])
+
+    @property
+    def prediction(self) -> float:
+        return float(self.whole[self.column])
+
+    def agrees(self, base_value: float, prediction: float, resolution: float = 0.0) -> bool:
+        """Whether a parsed copy of the model gives the model's own outputs."""
+        own = np.array([self.base_value, self.prediction])
+        return self.model.agrees(np.array([base_value, prediction]), own, resolution)
+
+    def result(self, values: Floats, method: str, n_unseen: int, **fields: Any) -> Explanation:
+        """An explanation with these credits, known exactly."""
+        diagram, notes = self.average.diagram, list(self.notes)
+        if n_unseen:
+            notes.append(f"The model cannot see {n_unseen} of the {len(values)} points.")
+        return Explanation(
+            **{"base_value": self.base_value, "prediction": self.prediction} | fields,
+            values=values,
+            lower=values,
+            upper=values,
+            method=method,
+            output=self.model.output,
+            target=self.model.label(self.column, len(self.whole)),
+            notes=tuple(notes),
+            points=diagram.points,
+            dims=diagram.dims,
+            sources=self.average.sources if len(self.average.parts) > 1 else None,
+        )
+
+
+@dataclass
+class KnownProblem(Problem):
+    """A problem whose featurizer has structure."""
+
+    pipeline: KnownPipeline
+    features: Floats
+    selections: list[Any]
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        shares = zip(self.selections, self.average.starts, self.average.weights, strict=False)
+        return [block for share in shares for block in self.pipeline.blocks(*share)]
+
+    @cached_property
+    def cells(self) -> Cells:
+        return flatten_blocks(self.blocks, self.average.starts[-1], self.pipeline.width)
+
+
+def pose_known(pipeline: KnownPipeline, averages: list[Average], target: Any) -> list[KnownProblem]:
+    """Problems for several samples, with one call of each step for them all."""
+    selections = [[pipeline.select(part) for part in average.parts] for average in averages]
+    rows = pipeline.features([selection for group in selections for selection in group])
+    if len(rows) > len(averages):
+        [average] = averages
+        rows = sum(row * weight for row, weight in zip(rows, average.weights, strict=True))[None]
+    if not np.isfinite(rows.sum()):
+        raise _undefined_features(averages[np.isfinite(rows).all(axis=1).argmin()].diagram)
+    model = pipeline.model
+    empty, *scores = model.scores(np.vstack([np.zeros(pipeline.width), rows]))
+    columns = model.choose_columns(target, rows.copy(), np.array(scores))
+    return [
+        KnownProblem(average, model, column, empty, whole, pipeline, row, selection)
+        for average, column, whole, row, selection in zip(
+            averages, columns, scores, rows, selections, strict=True
+        )
+    ]
+
+
+def pose_opaque(
+    steps: list[Any], output: str, average: Average, target: Any
+) -> tuple[Problem, BlackBoxGame]:
+    """The problem and its game, for steps that can only be called."""
+    starts, diagram = average.starts, average.diagram
+    everyone = np.ones((1, len(diagram)), dtype=bool)
+    example = max(average.parts, key=lambda part: len(part.rows))
+    pipeline = OpaquePipeline(steps, output, keep_rows(example.source, example.rows >= 0))
+    if len(average.parts) > 1 and not pipeline.has_features:
+        raise ValueError("An average is taken over features. Pass the featurizer as `featurizer`.")
+
+    def features(masks: Bools) -> Any:
+        shares = []
+        for part, start in zip(average.parts, starts, strict=False):
+            kept = masks.take(start + part.rows, axis=1)
+            subsets = [keep_rows(part.source, mask) for mask in kept]
+            shares.append(pipeline.features(subsets, kept.any(axis=1)))
+        return shares[0] if len(shares) == 1 else np.tensordot(average.weights, shares, 1)
+
+    model, notes = pipeline.model, []
+    if pipeline.has_features and np.isinf(diagram.points).any():
+        if not np.isfinite(features(everyone)).all():
+            raise _undefined_features(diagram)
+    try:
+        empty = model.scores(features(~everyone))[0]
+    except (ValueError, IndexError, ZeroDivisionError):
+        if not pipeline.has_features:
+            raise
+        pipeline.fills_gaps = True
+        empty = model.scores(features(~everyone))[0]
+        notes.append("The features of an empty diagram are undefined, and count as 0.")
+    whole = model.scores(features(everyone))
+    [column] = model.choose_columns(target, features(everyone), whole)
+    problem = Problem(average, model, column, empty, whole[0], notes=notes)
+    visible = np.zeros(len(diagram), dtype=bool)
+    for part, start in zip(average.parts, starts, strict=False):
+        visible[start + part.rows] = True
+    identities = np.column_stack([diagram.to_array(), average.sources])
+    return problem, BlackBoxGame(
+        lambda masks: model.scores(features(masks))[:, column],
+        problem.base_value,
+        visible,
+        identities,
+    )
+
+
+def _undefined_features(diagram: Diagram) -> ValueError:
+    endless = np.flatnonzero(np.isinf(diagram.points[:, 1]))
+    if not len(endless):
+        return ValueError("The featurizer gives NaN or inf for this diagram.")
+    return ValueError(
+        f"Point {endless[0]} is the infinite bar ({diagram.points[endless[0], 0]:g}, inf), and the "
+        "featurizer gives NaN or inf for it. Drop it, as gudhi's DiagramSelector(use=True) does."
+    )

@@ -1,0 +1,1 @@
+"""Credit along paths from references to a sample: GIG, interventional Shapley and others."""
