@@ -89,7 +89,12 @@ class DiagramExplainer(Explainer):
         return super().stream(_either(sample, diagram), **settings)
 
     def explain_many(
-        self, samples: Any = None, n_jobs: int | None = None, *, diagrams: Any = None, **settings: Any
+        self,
+        samples: Any = None,
+        n_jobs: int | None = None,
+        *,
+        diagrams: Any = None,
+        **settings: Any,
     ) -> Explanations:
         """Explain each of the samples or `diagrams`, on `n_jobs` joblib workers."""
         return super().explain_many(_all_of(samples, diagrams), n_jobs, **settings)
@@ -112,7 +117,7 @@ class DiagramExplainer(Explainer):
         return self.explain(Average(parts, (shares / shares.sum()).tolist()), **settings)
 
     def players(self, sample: Any = None, *, diagram: Any = None) -> Players:
-        """A sample's diagram, which every method takes in its place. `keep` drops points from it."""
+        """A sample's diagram, which every method takes in its place; `keep` drops points."""
         return self._read([_either(sample, diagram)])[0]
 
     def cycles(self, sample: Any) -> Cycles:
@@ -177,7 +182,10 @@ class DiagramExplainer(Explainer):
 
         This holds at the explainer's `confidence`, and is far more than measured intervals need.
         """
-        problem, confidence = self._pose(sample, settings), replace(self.settings, **settings).confidence
+        problem, confidence = (
+            self._pose(sample, settings),
+            replace(self.settings, **settings).confidence,
+        )
         constant = _lipschitz(problem, lipschitz)
         return bounds.hoeffding_samples(tent_sizes(problem.cells), constant, error, confidence)
 
@@ -190,17 +198,23 @@ class DiagramExplainer(Explainer):
         opaque.notes.append("The featurizer has no known structure, so it was called as it is.")
         return solve(opaque, game, settings)
 
-    def _explain_batch(self, samples: list[Any], settings: DiagramSettings) -> Iterator[Explanation]:
+    def _explain_batch(
+        self, samples: list[Any], settings: DiagramSettings
+    ) -> Iterator[Explanation]:
         pipeline = None if self._structure is None else self._pipeline(settings.output)
         if pipeline is None or pipeline.affine is None or settings.method not in ("auto", "exact"):
             return super()._explain_batch(samples, settings)
-        problems = pose_known(pipeline, [Average([p]) for p in self._read(samples)], settings.target)
+        problems = pose_known(
+            pipeline, [Average([p]) for p in self._read(samples)], settings.target
+        )
         return (last(solve_known(problem, settings)) for problem in problems)
 
     def _read(self, samples: list[Any]) -> list[Players]:
         raw = [sample for sample in samples if not isinstance(sample, Players | _Given)]
         computed = iter(self._intake.read(raw) if raw else [])
-        given = (self._intake.read_diagram(s.diagram) if isinstance(s, _Given) else s for s in samples)
+        given = (
+            self._intake.read_diagram(s.diagram) if isinstance(s, _Given) else s for s in samples
+        )
         return [sample if isinstance(sample, Players) else next(computed) for sample in given]
 
     def _pipeline(self, output: str) -> KnownPipeline:

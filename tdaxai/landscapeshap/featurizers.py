@@ -120,7 +120,9 @@ def read_featurizer(
             if library_of(step) == "persim" and rest and _flattens(rest[0], step.resolution):
                 return [leaf], rest[1:]
             takes_images = library_of(step) == "persim" and rest
-            return None if takes_images and not hasattr(rest[0], "n_features_in_") else ([leaf], rest)
+            return (
+                None if takes_images and not hasattr(rest[0], "n_features_in_") else ([leaf], rest)
+            )
         if type(step) in (FeatureUnion, Union):
             found = _read_union(step if type(step) is Union else Union.of(step), before, column)
             return found and (found[0], [found[1], *rest])

@@ -145,7 +145,9 @@ class BlackBoxGame(Game):
 def tent_sizes(cells: Cells) -> Floats:
     """The ℓ1 norm of the features that each player has alone."""
     heights = np.abs(cells.heights * cells.factors[cells.nodes])
-    return np.bincount(cells.owners, heights, len(cells.vectors)) + np.abs(cells.vectors).sum(axis=1)
+    return np.bincount(cells.owners, heights, len(cells.vectors)) + np.abs(cells.vectors).sum(
+        axis=1
+    )
 
 
 def by_player(values: np.ndarray, orders: Ints, n_players: int) -> np.ndarray:

@@ -111,7 +111,11 @@ def integrate_states(
     for node in range(n_nodes):
         chances[0, node] = weights[node]
     for state in range(last):
-        here, out, joined = chances[state], chances[successors[state, 0]], chances[successors[state, 1]]
+        here, out, joined = (
+            chances[state],
+            chances[successors[state, 0]],
+            chances[successors[state, 1]],
+        )
         for node in range(n_nodes):
             joined[node] += here[node] * nodes[node]
         for node in range(n_nodes):

@@ -44,7 +44,9 @@ def solve_known(problem: KnownProblem, settings: DiagramSettings) -> Iterator[Ex
     if wants_exact and (result := _closed_form(problem)) is not None:
         return iter([_with_top(result, settings)])
     model, column = problem.model, problem.column
-    game = FeatureGame(problem.cells, lambda rows: model.scores(rows)[:, column], problem.base_value)
+    game = FeatureGame(
+        problem.cells, lambda rows: model.scores(rows)[:, column], problem.base_value
+    )
     if wants_exact and (result := _exact_trees(problem, game, settings.max_states)) is not None:
         return iter([_with_top(result, settings)])
     return solve(problem, game, settings)

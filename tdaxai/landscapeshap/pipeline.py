@@ -41,7 +41,9 @@ class KnownPipeline:
         ]
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
-    def blocks(self, selection: list[tuple[Ints, Diagram]], start: int, weight: float) -> list[Block]:
+    def blocks(
+        self, selection: list[tuple[Ints, Diagram]], start: int, weight: float
+    ) -> list[Block]:
         """The blocks of a diagram whose players are numbered from `start`."""
         return [
             block

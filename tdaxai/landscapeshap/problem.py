@@ -150,9 +150,9 @@ def pose_opaque(
         return shares[0] if len(shares) == 1 else np.tensordot(average.weights, shares, 1)
 
     model, notes = pipeline.model, []
-    if pipeline.has_features and np.isinf(diagram.points).any():
-        if not np.isfinite(features(everyone)).all():
-            raise _undefined_features(diagram)
+    is_endless = pipeline.has_features and np.isinf(diagram.points).any()
+    if is_endless and not np.isfinite(features(everyone)).all():
+        raise _undefined_features(diagram)
     try:
         empty = model.scores(features(~everyone))[0]
     except (ValueError, IndexError, ZeroDivisionError):

@@ -62,7 +62,9 @@ class SobolSampler:
         game = self._game
         # Blocks end on multiples of a power of two, where a Sobol sequence is most even.
         step = max(2 ** self._length.bit_length() // 8, 2)
-        step = min(step, 2 ** max((MAX_ARRIVALS // N_REPLICATES // len(active)).bit_length() - 1, 0))
+        step = min(
+            step, 2 ** max((MAX_ARRIVALS // N_REPLICATES // len(active)).bit_length() - 1, 0)
+        )
         times = np.concatenate(
             [np.hstack([engine.random(step) for engine in row]) for row in self._engines]
         )

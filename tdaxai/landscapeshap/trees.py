@@ -70,7 +70,9 @@ def _stack_tents(
         return None
     # The extra node has no tents, and serves the columns that no point reaches.
     heights = np.zeros((tallest + 1, n_nodes + 1))
-    heights[np.arange(len(nodes)) - starts[nodes], nodes] = cells.heights[order] * cells.factors[nodes]
+    heights[np.arange(len(nodes)) - starts[nodes], nodes] = (
+        cells.heights[order] * cells.factors[nodes]
+    )
     node_of, layer_of = np.full(cells.width, n_nodes), np.ones(cells.width, dtype=np.int64)
     own, layers = np.nonzero(np.arange(cells.depths.max(initial=0)) < cells.depths[:, None])
     columns = cells.columns[own] + layers * cells.strides[own]
@@ -106,7 +108,11 @@ def _sum_leaves(
     # A row per condition on the way down, and per branch still to visit.
     starts, sizes, counts = np.empty((3, MAX_DEPTH), np.int64)
     at_least, waiting = np.empty(MAX_DEPTH, np.bool_), np.empty((MAX_DEPTH + 1, 2), np.int64)
-    places, players, shares = np.zeros(len(credit), np.int64), np.empty(len(credit), np.int64), np.empty(len(credit))
+    places, players, shares = (
+        np.zeros(len(credit), np.int64),
+        np.empty(len(credit), np.int64),
+        np.empty(len(credit)),
+    )
     for root in splits.roots:
         node, depth, n_waiting = root, 0, 0
         while True:

@@ -224,7 +224,9 @@ def _would_change(cells: Cells, stacks: Floats, player: int) -> bool:
 
 
 @kernel
-def _arrive(cells: Cells, projection: Projection, jumps: Floats, state: _State, player: int) -> None:
+def _arrive(
+    cells: Cells, projection: Projection, jumps: Floats, state: _State, player: int
+) -> None:
     """Slide a player's tent into each stack that it is tall enough for, and add its vector."""
     stacks, features, products = state.stacks, state.features, state.products
     matrix, squares, slopes = projection.matrix, projection.squares, projection.slopes
@@ -236,7 +238,10 @@ def _arrive(cells: Cells, projection: Projection, jumps: Floats, state: _State, 
         for layer in range(cells.depths[node]):
             held = stacks[node, layer]
             if height > held:
-                column, factor = cells.columns[node] + layer * cells.strides[node], cells.factors[node]
+                column, factor = (
+                    cells.columns[node] + layer * cells.strides[node],
+                    cells.factors[node],
+                )
                 # In this order a column with one source is exactly its height: ties stay ties.
                 old = features[column]
                 new = (old - held * factor) + height * factor
