@@ -1,9 +1,11 @@
 """The paper's four models and its wide data set, and a meter for what an explainer spends."""
 
+import os
 import time
 import warnings
 
 import numpy as np
+from joblib import Memory
 from sklearn.datasets import make_regression
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor, StackingRegressor
 from sklearn.exceptions import ConvergenceWarning
@@ -13,6 +15,9 @@ from sklearn.preprocessing import scale
 from sklearn.svm import SVR
 
 MODELS = ("forest", "mlp", "svr", "stack")
+
+# Set BENCHMARK_CACHE to a folder to keep fitted models and the peers' slow runs between calls.
+cached = Memory(os.environ.get("BENCHMARK_CACHE"), verbose=0).cache
 
 
 def wide_problem(n_informative=400):
@@ -25,6 +30,7 @@ def split(X, y):
     return train_test_split(scale(X), scale(y), test_size=0.3, random_state=0)[:3]
 
 
+@cached
 def fit(name, X, y):
     """One of `MODELS`, fitted."""
     members = {

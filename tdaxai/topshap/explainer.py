@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from tdaxai.compiled import Floats
 from tdaxai.explainer import Explainer
@@ -13,6 +14,8 @@ from tdaxai.models.steps import flatten
 from tdaxai.sampling.pruning import TopKSettings
 from tdaxai.tables import Table, split_rows
 from tdaxai.topshap.game import Game
+from tdaxai.topshap.references import profile_columns
+from tdaxai.topshap.sampler import rows_per_sample
 from tdaxai.topshap.solve import solve
 
 
@@ -50,6 +53,25 @@ class TopShapExplainer(Explainer):
 
     def model_for(self, output: str = "auto") -> Model:
         return Model(flatten(self.model), output)
+
+    def rows_without_pruning(self, explanation: Explanation) -> int:
+        """The model rows that this explanation's samples would have cost with no pruning.
+
+        It compares with `n_evaluations`. The rows that were saved are an expectation, since a
+        feature costs nothing on a background row that agrees with the sample.
+        """
+        if explanation.pruned_at is None:
+            return explanation.n_evaluations
+        n_samples, pruned_at = explanation.n_samples, explanation.pruned_at
+        if explanation.method == "plain":
+            unpruned = 1 + len(self.table.rows) + 2 * len(pruned_at) * n_samples
+            return max(unpruned, explanation.n_evaluations)
+        sample = pd.Series(explanation.data, index=explanation.columns)
+        table, row = self.table.with_sample(sample)
+        weights = np.full(len(table.rows), 1 / len(table.rows))
+        prices = rows_per_sample(profile_columns(row, table.rows, weights))
+        saved = prices @ np.where(pruned_at >= 0, n_samples - pruned_at, 0)
+        return explanation.n_evaluations + round(saved)
 
     def _split(self, samples: Any) -> list[Any]:
         return split_rows(samples)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tdaxai.compiled import Floats, Ints, kernel
+from tdaxai.compiled import Bools, Floats, Ints, kernel
 from tdaxai.tables import differs
 from tdaxai.topshap.game import Game
 
@@ -30,6 +30,11 @@ class Profiles(NamedTuple):
     variance: Floats
     kurtosis: Floats
     extremes: Ints
+
+    @property
+    def is_special(self) -> Bools:
+        """Which features need their own sequence of rows."""
+        return (self.share < RARE_SHARE) | (self.kurtosis > HEAVY_KURTOSIS)
 
 
 class Lottery(NamedTuple):
@@ -60,9 +65,8 @@ def make_lotteries(game: Game, profiles: Profiles) -> tuple[Lottery, dict[int, L
     squares = (game.row_scores[order] - game.base_value) ** 2
     weights = game.weights[order]
     boost = np.maximum(squares / (4 * (weights @ squares) or 1.0), 1.0)
-    is_special = (profiles.share < RARE_SHARE) | (profiles.kurtosis > HEAVY_KURTOSIS)
     private = {}
-    for feature in np.flatnonzero(is_special & (profiles.n_rows > 0)):
+    for feature in np.flatnonzero(profiles.is_special & (profiles.n_rows > 0)):
         column = game.rows[:, feature][order]
         kept = differs(game.sample[feature], column)
         squares = np.nan_to_num(column[kept] - profiles.mean[feature], posinf=0, neginf=0) ** 2

@@ -6,13 +6,18 @@ from tdaxai.compiled import Bools, Floats, Ints
 from tdaxai.sampling.estimate import Estimate
 from tdaxai.tables import BATCH_CELLS, differs
 from tdaxai.topshap.game import Game
-from tdaxai.topshap.references import make_lotteries, profile_columns
+from tdaxai.topshap.references import Profiles, make_lotteries, profile_columns
 from tdaxai.topshap.strata import fit_feature
 
 GOLDEN_STEP = (5**0.5 - 1) / 2
-GROWTH = 0.4
-LEAST_BLOCK_ROWS = 512
+GROWTH = 0.2
+LEAST_BLOCK_ROWS = 256
 ALARM = 4.0
+
+
+def rows_per_sample(profiles: Profiles) -> Floats:
+    """What each candidate adds to a sample's model rows, on average."""
+    return np.where(profiles.is_special, 4.0 * (profiles.n_rows > 0), 2 * profiles.share)
 
 
 class FlipSampler:
