@@ -1,0 +1,23 @@
+"""Static figures, and the charts that they share with the widgets."""
+
+from tdaxai.plots.figures import (
+    candidates,
+    compare,
+    convergence,
+    explanation,
+    heat_map,
+    summary,
+    to_html,
+    top_share,
+)
+
+__all__ = [
+    "candidates",
+    "compare",
+    "convergence",
+    "explanation",
+    "heat_map",
+    "summary",
+    "to_html",
+    "top_share",
+]
