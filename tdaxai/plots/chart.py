@@ -149,7 +149,9 @@ def pairs(x: Any, y: Any) -> Floats:
 def one_stroke(curves: Sequence[Any]) -> list[Floats]:
     """Many curves as one, which a browser draws far faster."""
     gap = np.full((1, 2), np.nan)
-    return [np.concatenate([part for curve in curves for part in (curve, gap)])] if len(curves) else []
+    return (
+        [np.concatenate([part for curve in curves for part in (curve, gap)])] if len(curves) else []
+    )
 
 
 def boxes(left: Any, right: Any, middle: Any, height: float) -> list[Floats]:

@@ -88,7 +88,9 @@ def waterfall(result: Explanation, selected: int | None = None, n: int = 8) -> C
 
 def intervals(result: Explanation, selected: int | None = None, n: int = 14) -> Chart:
     """The leading intervals against ±θ, with pruned players in grey."""
-    is_out = np.zeros(len(result.values), bool) if result.pruned_at is None else result.pruned_at >= 0
+    is_out = (
+        np.zeros(len(result.values), bool) if result.pruned_at is None else result.pruned_at >= 0
+    )
     players = leaders(np.lexsort([-np.abs(result.values), is_out]), n, selected)
     values, rows, theta = result.values[players], -np.arange(len(players)), result.threshold or 0.0
     x = Axis.around("credit", result.lower[players], result.upper[players], values, [theta, -theta])
@@ -99,13 +101,17 @@ def intervals(result: Explanation, selected: int | None = None, n: int = 14) -> 
     layers: dict[str, Layer] = {
         "selected": _row_light(x, rows[players == selected]),
         "theta": Lines(sides * bool(theta), width=1, dashed=True),
-        "bars": Lines(boxes(lows, highs, rows, 0.55), colors, filled=True, opacity=0.45, ids=players),
+        "bars": Lines(
+            boxes(lows, highs, rows, 0.55), colors, filled=True, opacity=0.45, ids=players
+        ),
         "values": Dots(pairs(values, rows), colors, 50, ids=players),
     }
     n_hidden = np.count_nonzero(~is_out) - np.count_nonzero(~is_out[players])
     legend = {f"±θ = {number(theta)}": INK, "pruned (rough)": NEUTRAL}
     note = f"{n_hidden:,} more candidates are not shown." * bool(n_hidden)
-    return Chart("Intervals", x, y, layers, legend if result.threshold is not None else {}, note=note)
+    return Chart(
+        "Intervals", x, y, layers, legend if result.threshold is not None else {}, note=note
+    )
 
 
 def grouped_bars(
@@ -115,11 +121,12 @@ def grouped_bars(
     colors: Mapping[str, str] | None = None,
     selected: int | None = None,
     n: int = 10,
+    ranked: bool = True,
 ) -> Chart:
     """A bar per column, for the rows with the largest values."""
     values = table.to_numpy(dtype=float)
     order = np.argsort(-np.abs(values).max(axis=1), kind="stable")
-    players = np.arange(len(table)) if len(table) <= 4 else leaders(order, n, selected)
+    players = leaders(order, n, selected) if ranked and len(table) > 4 else np.arange(len(table))
     names, n_columns = [str(name) for name in table.columns], table.shape[1]
     legend = dict(colors or zip(names, series_colors(n_columns), strict=True))
     height, rows = 0.72 / n_columns, -np.arange(len(players))
@@ -139,9 +146,7 @@ def grouped_bars(
     return Chart(title, x, y, layers, legend, note=note)
 
 
-def agreement(
-    title: str, results: Mapping[str, Explanation], selected: int | None = None
-) -> Chart:
+def agreement(title: str, results: Mapping[str, Explanation], selected: int | None = None) -> Chart:
     """Each player's credit in the second result against that in the first."""
     (first_name, first), (second_name, second) = results.items()
     both, order = pairs(first.values, second.values), np.argsort(-np.abs(first.values))

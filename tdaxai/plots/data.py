@@ -70,7 +70,9 @@ def _cloud_chart(cycles: Cycles, colors: dict[int, str], scale: float | None, he
 def _square_axes(cycles: Cycles) -> tuple[Axis, Axis]:
     ranges = np.array([extent(column) for column in cycles.positions.T])
     half = 0.53 * (np.ptp(cycles.positions, axis=0).max() if len(cycles.positions) > 1 else 0) or 1
-    x, y = (Axis.between(n, m - half, m + half) for n, m in zip("xy", ranges.mean(axis=1), strict=True))
+    x, y = (
+        Axis.between(n, m - half, m + half) for n, m in zip("xy", ranges.mean(axis=1), strict=True)
+    )
     return x, y
 
 

@@ -61,16 +61,22 @@ def diagram(
     x, y, places = diagram_axes(result.points)
     limit, lives = largest(result.values), np.diff(places).ravel()
     is_live = np.zeros(len(places), dtype=bool)
-    is_live[np.argsort(-lives, kind="stable")[: MAX_LIVE_DOTS - 50]] = is_live[result.top[:50]] = True
+    is_live[np.argsort(-lives, kind="stable")[: MAX_LIVE_DOTS - 50]] = is_live[result.top[:50]] = (
+        True
+    )
     gone = np.array(removed, dtype=int)
     still = np.setdiff1d(np.flatnonzero(~is_live), gone)
     is_live[gone] = False
     layers: dict[str, Layer] = {"diagonal": diagonal(x)}
     notes = []
     if len(still):
-        _, still_firsts = np.unique(np.round(places[still] / (x.high - x.low), 2), axis=0, return_index=True)
+        _, still_firsts = np.unique(
+            np.round(places[still] / (x.high - x.low), 2), axis=0, return_index=True
+        )
         shown = still[still_firsts]
-        layers["still"] = stipple(x, y, places[shown], credit_pixels(result.values[shown], limit), radius=4)
+        layers["still"] = stipple(
+            x, y, places[shown], credit_pixels(result.values[shown], limit), radius=4
+        )
         notes.append(f"{len(still):,} minor points are a still image.")
     if scale is not None:
         corner = pairs([x.low, scale, scale], [scale, scale, y.high])
@@ -144,7 +150,10 @@ def credit_maps(results: Explanations) -> list[Chart]:
         pixels = credit_pixels(credit, limit)
         pixels[credit == 0, 3] = 0
         layers: dict[str, Layer] = {"map": Picture(pixels, smooth=False), "diagonal": diagonal(x)}
-        title, note = subject[0].upper() + subject[1:], f"Mean over {count:,} diagram{'s' * (count > 1)}."
+        title, note = (
+            subject[0].upper() + subject[1:],
+            f"Mean over {count:,} diagram{'s' * (count > 1)}.",
+        )
         charts.append(Chart(title, x, y, layers, limit=limit, note=note, square=True))
     return charts
 

@@ -69,9 +69,13 @@ def compare(results: Mapping[str, Explanation]) -> NotebookFigure:
         check_same_players(first, other)
     if first.points is None:
         table = pd.DataFrame({name: each.values for name, each in results.items()})
-        return figure([credits.grouped_bars("Credits", "credit", table.set_axis(list(first.names)))])
+        return figure(
+            [credits.grouped_bars("Credits", "credit", table.set_axis(list(first.names)))]
+        )
     charts = [diagrams.diagram(each, title=str(name)) for name, each in results.items()]
-    return figure(charts + [credits.agreement("Agreement", results)] if len(others) == 1 else charts)
+    return figure(
+        charts + [credits.agreement("Agreement", results)] if len(others) == 1 else charts
+    )
 
 
 def check_same_players(first: Explanation, second: Explanation) -> None:

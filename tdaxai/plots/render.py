@@ -95,7 +95,9 @@ def _draw_layer(layer: Layer, axes: Axes, chart: Chart, **style: Any) -> None:
             colors = np.resize(_inked(layer.colors), len(layer.texts)).tolist()
             style |= {"xytext": (layer.shift * POINTS_PER_PIXEL, 0), "textcoords": "offset points"}
             for place, text, color in zip(layer.xy, layer.texts, colors, strict=True):
-                label = axes.annotate(text, place, color=color, size=8, va="center", **style, **PLAIN)
+                label = axes.annotate(
+                    text, place, color=color, size=8, va="center", **style, **PLAIN
+                )
                 label.set_in_layout(False)
 
 

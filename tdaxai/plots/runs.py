@@ -83,7 +83,9 @@ def candidates(runs: Mapping[str, Sequence[Explanation]]) -> Chart:
                 drops = np.sort(result.pruned_at[result.pruned_at >= 0])
                 times = np.unique([1, *np.maximum(drops, 1), result.n_samples])
                 left = len(result.values) - drops.searchsorted(times, side="right")
-                curves.append(np.log10(pairs(times.repeat(2)[1:], np.maximum(left, 1).repeat(2)[:-1])))
+                curves.append(
+                    np.log10(pairs(times.repeat(2)[1:], np.maximum(left, 1).repeat(2)[:-1]))
+                )
                 colors.append(legend[name])
     if not curves:
         return blank(title, "Nothing was pruned while sampling.")

@@ -1,0 +1,254 @@
+"""The explorer for LandscapeSHAP."""
+
+from collections.abc import Iterator
+from functools import lru_cache, partial
+from typing import Any
+
+import ipywidgets
+import numpy as np
+import traitlets
+
+from tdaxai.landscapeshap.explainer import DiagramExplainer
+from tdaxai.landscapeshap.refit import Refitter
+from tdaxai.plots import credits, diagrams, runs
+from tdaxai.plots.chart import Chart, blank, extent, number
+from tdaxai.plots.data import data_chart
+from tdaxai.plots.style import credit_colors
+from tdaxai.widgets import demos
+from tdaxai.widgets.controls import RangeSlider, button, menu, row, switch
+from tdaxai.widgets.diagram_scene import Scene
+from tdaxai.widgets.diagram_tabs import Comparison, CreditMaps
+from tdaxai.widgets.explorer import Explorer, Frame
+from tdaxai.widgets.panel import Panel
+
+TAB_HEIGHT = 200
+Range = partial(
+    traitlets.Tuple, traitlets.CInt(), traitlets.CInt(), default_value=None, allow_none=True
+)
+
+
+class DiagramExplorer(Explorer):
+    """Click a point of a diagram to see its credit and its loop, and watch the estimates settle.
+
+    Parameters
+    ----------
+    explainer : DiagramExplainer, or a dict of named ones
+        Without one, a demo on orbits.
+    samples, y
+        The samples to choose from, and their labels, which allow refitting.
+    **state
+        First values for the traits: those of `Explorer`, and those below.
+
+    Attributes
+    ----------
+    removed : tuple of int
+        Rows left out of the diagram. They keep their place in `explanation`, with credit 0.
+    scale : float or None
+        The filtration value at which the complex is drawn.
+    heat : bool
+        Spread all credit over the data.
+    layers, nodes : (first, last) or None
+        For a linear model, show the credit through these layers (from 1) and grid points (from 0).
+    n_layers, n_nodes : int or None
+        Explain a copy of the model that is refitted with this many layers and grid points.
+    race : bool
+        Run the fast sampler and the paper's side by side.
+    rival
+        The name of the model to compare with.
+    """
+
+    removed = traitlets.Tuple()
+    scale = traitlets.CFloat(None, allow_none=True)
+    heat = traitlets.Bool(False)
+    layers = Range()
+    nodes = Range()
+    n_layers = traitlets.CInt(None, allow_none=True, min=1)
+    n_nodes = traitlets.CInt(None, allow_none=True, min=1)
+    race = traitlets.Bool(False)
+    rival = traitlets.Any()
+
+    _questions = (*Explorer._questions, "removed", "layers", "nodes", "n_layers", "n_nodes", "race")
+
+    def __init__(
+        self, explainer: Any = None, samples: Any = None, y: Any = None, **state: Any
+    ) -> None:
+        if explainer is None:
+            explainer, samples, y = demos.orbits()
+        super().__init__(explainer, DiagramExplainer, samples, y, **state)
+        self._refitters = {
+            n: Refitter(e, self.samples, self.labels) for n, e in self.explainers.items()
+        }
+        self._refit = lru_cache(8)(lambda name, *size: self._refitters[name].refit(*size))
+        self._read = lru_cache(8)(self._read_sample)
+        self._extras: dict[str, Any] = {"Data set": CreditMaps(self)}
+        if len(self.explainers) > 1:
+            self._extras["Compare"] = Comparison(self)
+        self._side_runner, self._side_key = self._new_runner(), None
+        self._build()
+        self.observe(self._follow_selection, "selected")
+        self.observe(self._forget_points, "sample")
+        self.observe(self._redraw, ["scale", "heat", "rival"])
+        self._begin()
+
+    def describe(self) -> tuple[str, str]:
+        (headline, detail), scene = super().describe(), self._scene
+        if n_removed := np.count_nonzero(~scene.kept):
+            verdict = (
+                "" if scene.predicted is None else f" The model now predicts {scene.predicted}."
+            )
+            before = f"With the {n_removed} removed it was {number(scene.whole.prediction, 4)}."
+            detail = f"{before}{verdict} {detail}"
+        if self._selection is None:
+            detail += " Click a point or a bar to select it."
+        return headline, detail
+
+    def _build(self) -> None:
+        self._scale_slider = ipywidgets.FloatSlider(
+            description="Filtration",
+            min=0,
+            max=1,
+            step=0.005,
+            readout=False,
+            layout={"width": "200px"},
+        )
+        self._scale_slider.observe(self._slide, "value")
+        self._flow_sliders = [
+            RangeSlider(self, "layers", "Layers"),
+            RangeSlider(self, "nodes", "Grid points"),
+        ]
+        refit = [
+            menu(self, name, label, {None: "as fitted"} | {n: str(n) for n in counts})
+            for name, label, counts in (
+                ("n_layers", "Refit with layers", (1, 2, 3, 5, 10, 15, 25, 50)),
+                ("n_nodes", "grid points", (5, 10, 25, 50, 100, 200)),
+            )
+            if any(refitter.landscape for refitter in self._refitters.values())
+        ]
+        self._remove_button = button("Remove point", self._toggle_removed, 110)
+        points = [self._remove_button, button("Restore all", lambda: setattr(self, "removed", ()))]
+        pick = self._select
+        self._lay_out(
+            [
+                row(*self._subject_controls(), self._method_control(), *points),
+                self._player_row(self._scale_slider, switch(self, "heat", "Heat map")),
+            ],
+            [
+                Panel(self._data),
+                Panel(self._diagram, on_click=pick),
+                Panel(lambda: credits.waterfall(self._result, self._selection), on_click=pick),
+            ],
+            {
+                "Convergence": [
+                    row(switch(self, "race", "Race the fast sampler against the paper's")),
+                    Panel(lambda: runs.traces(self._run, self._selection), TAB_HEIGHT, pick),
+                    Panel(self._errors, TAB_HEIGHT),
+                    Panel(self._against_exact, TAB_HEIGHT, pick),
+                ],
+                "Landscape": [row(*self._flow_sliders, *refit), Panel(self._landscape, TAB_HEIGHT)],
+                **{title: extra.parts for title, extra in self._extras.items()},
+            },
+        )
+
+    def _fitted(self, name: Any) -> DiagramExplainer:
+        size = self.n_layers, self.n_nodes
+        return self._refit(name, *size) if any(size) else self.explainers[name]
+
+    def _read_sample(self, name: Any, index: int) -> tuple[Any, Any]:
+        explainer, sample = self.explainers[name], self.samples[index]
+        return explainer.players(sample), explainer.cycles(sample) if explainer.has_cycles else None
+
+    def _stream(self) -> Iterator[Frame]:
+        name, layers, nodes = self.model, self.layers, self.nodes
+        scene = Scene.of(
+            self._fitted(name), *self._read(name, self.sample), self.removed, self.target
+        )
+        if scene.is_linear and (layers or nodes):
+            yield Frame(scene.flow(layers, nodes), scene)
+        elif self.race:
+            yield from scene.race(self.method, n_samples=self.n_samples)
+        else:
+            yield from (Frame(result, scene) for result in scene.estimates(**self._settings()))
+
+    def _redraw(self, change: Any = None) -> None:
+        with self._lock:
+            if self.explanation is not None:
+                self._fit_controls()
+                extra = self._extras.get(self.tab)
+                key = extra and (self.tab, extra.key())
+                if key != self._side_key:
+                    self._side_key = key
+                    self._side_runner.start(extra and extra.start())
+            super()._redraw()
+
+    def _fit_controls(self) -> None:
+        scene, (low, high) = self._scene, extent(self._result.points)
+        depth = max((block.n_layers for block in scene.blocks), default=1)
+        for slider, ends in zip(
+            self._flow_sliders, ((1, depth), (0, max(len(scene.grid) - 1, 0))), strict=True
+        ):
+            slider.fit(*ends, enabled=scene.is_linear)
+        self._remove_button.disabled = self._selection is None
+        self._remove_button.description = (
+            f"{'Restore' if self.selected in self.removed else 'Remove'} point"
+        )
+        self._share = (
+            0.0 if self.scale is None else float(np.clip((self.scale - low) / (high - low), 0, 1))
+        )
+        if abs(self._scale_slider.value - self._share) > 1e-9:
+            self._scale_slider.value = self._share
+
+    def _slide(self, change: Any) -> None:
+        low, high = extent(self._result.points)
+        if abs(change.new - self._share) > 1e-9:
+            self.scale = low + change.new * (high - low) if change.new else None
+
+    def _follow_selection(self, change: Any) -> None:
+        """Show the complex just after the selected class is born."""
+        if self._selection is not None and self.scale is not None:
+            self.scale = self._result.points[self._selection, 0]  # type: ignore[index]
+
+    def _forget_points(self, change: Any) -> None:
+        self.selected, self.removed = None, ()
+
+    def _toggle_removed(self) -> None:
+        if self._selection is not None:
+            self.removed = tuple(sorted(set(self.removed) ^ {self._selection}))
+
+    def _data(self) -> Chart:
+        cycles, result = self._scene.cycles, self._result
+        if cycles is None:
+            return blank("Data", "To see loops, start the pipeline with a persistence step.")
+        rows = (
+            [self._selection] if self._selection is not None else result.top[: 3 * (not self.heat)]
+        )
+        return data_chart(cycles, result.values, list(rows), self.scale, self.heat)
+
+    def _diagram(self) -> Chart:
+        removed = np.flatnonzero(~self._scene.kept).tolist()
+        return diagrams.diagram(self._result, self._selection, removed, self.scale)
+
+    def _landscape(self) -> Chart:
+        scene, player = self._scene, self._selection
+        if not scene.blocks:
+            return blank("Landscape", "The model sees no landscape of this diagram.")
+        flow = (self.layers, scene.span(self.nodes)) if scene.is_linear else ()
+        if player is not None and scene.kept[player]:
+            place = np.count_nonzero(scene.kept[:player])
+            for block in scene.blocks:
+                for point in block.points[block.players == place]:
+                    [color] = credit_colors(np.sign(self._result.values[[player]]), 1)
+                    return diagrams.landscape(block, point, color, *flow)
+        return diagrams.landscape(scene.blocks[-1], None, "", *flow)
+
+    def _errors(self) -> Chart:
+        named = {"fast": self._run, "plain": self._scene.rival}
+        if self._result.method == "plain":
+            named = {"fast": self._scene.rival, "plain": self._run}
+        return runs.errors(named, self._scene.exact)
+
+    def _against_exact(self) -> Chart:
+        exact, title = self._scene.exact, "Against exact"
+        if exact is None or self._result.exact:
+            reason = "This model has no exact values." if exact is None else "The result is exact."
+            return blank(title, reason)
+        return credits.agreement(title, {"exact": exact, "estimate": self._result}, self._selection)

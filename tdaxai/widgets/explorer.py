@@ -1,0 +1,190 @@
+"""What the three explorers share: named explainers, samples, and a player on their stream."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import ipywidgets
+import traitlets
+
+from tdaxai.explainer import Explainer
+from tdaxai.explanation import Explanation
+from tdaxai.plots.chart import number
+from tdaxai.sampling.settings import METHODS
+from tdaxai.widgets.controls import menu, row, tied
+from tdaxai.widgets.player import Player
+from tdaxai.widgets.view import View
+
+SAMPLE_COUNTS = {None: "until converged"} | {
+    n: f"{n:,}" for n in (30, 100, 300, 1000, 3000, 10_000)
+}
+
+
+class Frame(NamedTuple):
+    """One step of a run, with whatever else its explorer draws."""
+
+    result: Explanation
+    scene: Any = None
+
+
+class Explorer(View):
+    """A view of one explainer's stream on one sample.
+
+    Attributes
+    ----------
+    model
+        The name of the explainer in use.
+    sample : int
+        The position of the sample.
+    target, method, n_samples
+        As in `Settings`; at first those of the first explainer.
+    player : Player
+    """
+
+    model = traitlets.Any()
+    sample = traitlets.CInt(0)
+    target = traitlets.Any()
+    method = traitlets.Enum(METHODS, "auto")
+    n_samples = traitlets.CInt(None, allow_none=True, min=1)
+
+    _questions: tuple[str, ...] = ("model", "sample", "target", "method", "n_samples")
+
+    def __init__(self, explainer: Any, kind: type, samples: Any, y: Any, **state: Any) -> None:
+        self.explainers = named_explainers(explainer)
+        if wrong := [each for each in self.explainers.values() if not isinstance(each, kind)]:
+            raise TypeError(
+                f"{type(self).__name__} takes a {kind.__name__}, not a {type(wrong[0]).__name__}."
+            )
+        if samples is None:
+            raise TypeError("Pass the samples to explore beside the explainer.")
+        name = state.setdefault("model", next(iter(self.explainers)))
+        first = self.explainers[self._check_model({"value": name})]
+        self.samples, self.labels = first._split(samples), None if y is None else list(y)
+        if not self.samples:
+            raise ValueError("There are no samples to explore.")
+        if self.labels is not None and len(self.labels) != len(self.samples):
+            raise ValueError(
+                f"There are {len(self.samples)} samples, but {len(self.labels)} labels."
+            )
+        inherited = {
+            key: value for key, value in vars(first.settings).items() if key in self._questions
+        }
+        super().__init__(**inherited | state)
+        self._frames: list[Frame] = []
+        self.player = Player(self._new_runner(), self._lock, self._show)
+
+    @property
+    def explainer(self) -> Any:
+        """The explainer in use."""
+        return self.explainers[self.model]
+
+    def describe(self) -> tuple[str, str]:
+        result, details = self._result, []
+        if self.labels is not None:
+            details.append(f"Sample {self.sample} is labelled {self.labels[self.sample]}.")
+        if (player := self._selection) is not None:
+            credit, half = result.values[player], result.upper[player] - result.values[player]
+            spread = f" ± {number(half, 2)}" * bool(half) + " (rough)" * bool(result.rough[player])
+            details.append(
+                f"{result.names[player]} has credit {number(credit, signed=True)}{spread}."
+            )
+        return result.describe(), " ".join([*details, *result.notes])
+
+    @property
+    def _result(self) -> Explanation:
+        return self._frames[-1].result
+
+    @property
+    def _scene(self) -> Any:
+        return self._frames[-1].scene
+
+    @property
+    def _run(self) -> list[Explanation]:
+        return [frame.result for frame in self._frames]
+
+    @property
+    def _selection(self) -> int | None:
+        """The selected player, if the result on show has it."""
+        is_known = self.selected is not None and self.selected < len(self._result.values)
+        return self.selected if is_known else None
+
+    def _stream(self) -> Iterator[Frame]:
+        """The run for the current traits. It is a generator, and so runs in the background."""
+        raise NotImplementedError
+
+    def _settings(self) -> dict[str, Any]:
+        return {"target": self.target, "method": self.method, "n_samples": self.n_samples}
+
+    def _subject_controls(self) -> list[Any]:
+        """The sample, and the model and class where there is a choice."""
+        controls = [
+            tied(
+                self, "sample", ipywidgets.BoundedIntText, "Sample", 116, max=len(self.samples) - 1
+            )
+        ]
+        if len(self.explainers) > 1:
+            controls.append(menu(self, "model", "Model", list(self.explainers)))
+        models = [each.model_for(each.settings.output) for each in self.explainers.values()]
+        if classes := {label: str(label) for model in models for label in model.classes or []}:
+            default = "predicted" if len(classes) > 2 else "positive"
+            controls.append(menu(self, "target", "Class", {None: default} | classes))
+        return controls
+
+    def _method_control(self) -> Any:
+        return menu(self, "method", "Method", METHODS)
+
+    def _player_row(self, *more: Any) -> Any:
+        return row(self.player, menu(self, "n_samples", "Samples", SAMPLE_COUNTS), *more)
+
+    def _begin(self) -> None:
+        """Start the first run, and return with its first frame drawn."""
+        self.observe(self._restart, self._questions)
+        self._restart()
+        self._runners[0].wait(until=lambda: bool(self._frames))
+        if (error := self.error) is not None:
+            self.close()
+            raise error
+
+    def _restart(self, change: Any = None, overlap: bool = False) -> None:
+        with self._lock:
+            self._flag(busy=True)
+            self.player.load(self._stream(), overlap)
+
+    def _show(self, frames: list[Frame]) -> None:
+        self._frames = frames
+        self._publish(frames[-1].result)
+
+    def _fail(self, error: Exception) -> None:
+        self.player.stop()
+        super()._fail(error)
+
+    @traitlets.observe("_view_count")
+    def _pause_when_unseen(self, change: Any) -> None:
+        if change.old and not change.new:
+            self.player.pause()
+
+    @traitlets.validate("model")
+    def _check_model(self, proposal: Any) -> Any:
+        if proposal["value"] not in self.explainers:
+            raise traitlets.TraitError(
+                f"model is one of {list(self.explainers)}, not {proposal['value']!r}."
+            )
+        return proposal["value"]
+
+    @traitlets.validate("sample")
+    def _check_sample(self, proposal: Any) -> int:
+        if not 0 <= proposal.value < len(self.samples):
+            raise traitlets.TraitError(
+                f"sample runs from 0 to {len(self.samples) - 1}, not to {proposal.value}."
+            )
+        return proposal.value
+
+
+def named_explainers(explainer: Any) -> dict[Any, Any]:
+    """One explainer or a dict of them, as a dict."""
+    named = dict(explainer) if isinstance(explainer, Mapping) else {"model": explainer}
+    if not named or not all(isinstance(each, Explainer) for each in named.values()):
+        raise TypeError(
+            "Pass an explainer, such as DiagramExplainer(model), or a dict of named ones, "
+            f"not {explainer!r:.60}."
+        )
+    return named

@@ -1,0 +1,83 @@
+"""The explorer for TopShap."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import traitlets
+
+from tdaxai.plots import credits, runs
+from tdaxai.plots.chart import Chart
+from tdaxai.topshap.explainer import TopShapExplainer
+from tdaxai.widgets import demos
+from tdaxai.widgets.controls import menu, row
+from tdaxai.widgets.explorer import Explorer, Frame
+from tdaxai.widgets.panel import Panel
+
+
+class TopShapExplorer(Explorer):
+    """Watch intervals shrink, the threshold θ rise, and features drop out.
+
+    Parameters
+    ----------
+    explainer : TopShapExplainer, or a dict of named ones
+        Without one, a demo on scikit-learn's breast cancer data.
+    samples, y
+        The rows to choose from, and their labels.
+    **state
+        First values for the traits: those of `Explorer`, and `k`, `confidence` and `warm_up`.
+    """
+
+    k = traitlets.CInt(5, allow_none=True, min=1)
+    confidence = traitlets.CFloat(0.95)
+    warm_up = traitlets.CInt(None, allow_none=True, min=2)
+
+    _questions = (*Explorer._questions, "k", "confidence", "warm_up")
+
+    def __init__(
+        self, explainer: Any = None, samples: Any = None, y: Any = None, **state: Any
+    ) -> None:
+        if explainer is None:
+            explainer, samples, y = demos.tumours()
+        super().__init__(explainer, TopShapExplainer, samples, y, **state)
+        search = [
+            menu(self, "k", "k", {k: str(k) for k in (1, 2, 3, 5, 10, 20)} | {None: "all"}),
+            menu(self, "confidence", "Confidence", {c: f"{c:.0%}" for c in (0.8, 0.9, 0.95, 0.99)}),
+            menu(
+                self, "warm_up", "Warm-up", {None: "usual"} | {n: str(n) for n in (4, 24, 100, 400)}
+            ),
+        ]
+        pick = self._select
+        self._lay_out(
+            [row(*self._subject_controls(), self._method_control()), self._player_row(*search)],
+            [
+                Panel(lambda: credits.intervals(self._result, self._selection), on_click=pick),
+                Panel(lambda: runs.traces(self._run, self._selection, n=10), on_click=pick),
+            ],
+            {
+                "Pruning": [
+                    Panel(lambda: runs.candidates({"": [self._result]}), 170),
+                    Panel(self._cost, 170),
+                ],
+                "Prediction": [
+                    Panel(lambda: credits.waterfall(self._result, self._selection), 240, pick)
+                ],
+            },
+        )
+        self._begin()
+
+    def describe(self) -> tuple[str, str]:
+        (headline, detail), result = super().describe(), self._result
+        if result.finalists is not None:
+            detail = (
+                f"{len(result.finalists):,} of {len(result.values):,} features are left. {detail}"
+            )
+        return headline, detail
+
+    def _stream(self) -> Iterator[Frame]:
+        explainer, search = self.explainer, {"k": self.k, "warm_up": self.warm_up}
+        settings = self._settings() | search | {"confidence": self.confidence}
+        for result in explainer.estimates(self.samples[self.sample], **settings):
+            yield Frame(result, explainer.rows_without_pruning(result))
+
+    def _cost(self) -> Chart:
+        return runs.cost(self._run, [frame.scene for frame in self._frames])
