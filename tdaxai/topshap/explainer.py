@@ -69,7 +69,7 @@ class TopShapExplainer(Explainer):
         sample = pd.Series(explanation.data, index=explanation.columns)
         table, row = self.table.with_sample(sample)
         weights = np.full(len(table.rows), 1 / len(table.rows))
-        prices = rows_per_sample(profile_columns(row, table.rows, weights))
+        prices = rows_per_sample(profile_columns(row, table.rows, weights, weights))
         saved = prices @ np.where(pruned_at >= 0, n_samples - pruned_at, 0)
         return explanation.n_evaluations + round(saved)
 

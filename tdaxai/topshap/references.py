@@ -15,19 +15,24 @@ from tdaxai.topshap.game import Game
 
 RARE_SHARE = 0.5
 HEAVY_KURTOSIS = 12.0
+GOLDEN_STEP = (5**0.5 - 1) / 2
+USUAL_DEVIATIONS = 5.0  # in median absolute deviations: 3.4 standard ones of normal scores
+N_PROBES = 2
 
 
 class Profiles(NamedTuple):
     """Each column over the rows in which it differs from the sample.
 
-    `share` is the weight of those rows, and `n_rows` their number. The moments are those of their
-    finite values, and `extremes` holds the rows of the least and the greatest.
+    `share` is the weight of those rows, `n_rows` their number, and `stake` their weighted excess.
+    The moments are those of their finite values, `deviation` being the mean absolute one.
+    `extremes` holds the rows of the least and the greatest.
     """
 
     share: Floats
     n_rows: Ints
+    stake: Floats
     mean: Floats
-    variance: Floats
+    deviation: Floats
     kurtosis: Floats
     extremes: Ints
 
@@ -37,42 +42,61 @@ class Profiles(NamedTuple):
         return (self.share < RARE_SHARE) | (self.kurtosis > HEAVY_KURTOSIS)
 
 
-class Lottery(NamedTuple):
-    """Background rows, each with a stretch of [0, 1) that ends at its entry in `ends`."""
+class Lottery:
+    """Draws background rows, and gives those with unusual scores up to half of the draws.
 
-    rows: Ints
-    ends: Floats
+    A row's contributions add up to the prediction less its own score, so an unusual score is the
+    mark of a large contribution by some feature.
 
-    @classmethod
-    def of(cls, rows: Ints, tickets: Floats) -> "Lottery":
-        """Stretches in proportion to `tickets`."""
-        ends = np.cumsum(tickets)
-        return cls(rows.astype(np.int32), ends / ends[-1])
-
-    def pick(self, spots: Floats) -> tuple[Ints, Floats]:
-        """The row at each spot, and the chance that it had."""
-        places = np.searchsorted(self.ends, spots, side="right")
-        return self.rows[places], self.ends[places] - np.where(places, self.ends[places - 1], 0.0)
-
-
-def make_lotteries(game: Game, profiles: Profiles) -> tuple[Lottery, dict[int, Lottery]]:
-    """The shared lottery, and those of the features that need their own.
-
-    Rows lie in the order of their scores, so that evenly spread spots meet every kind. An
-    unusual score is the mark of a large contribution by some feature, and earns more tickets.
+    Attributes
+    ----------
+    excess : ndarray
+        How far each row's score lies outside the usual range.
+    profiles : Profiles
     """
-    order = np.argsort(game.row_scores, kind="stable")
-    squares = (game.row_scores[order] - game.base_value) ** 2
-    weights = game.weights[order]
-    boost = np.maximum(squares / (4 * (weights @ squares) or 1.0), 1.0)
-    private = {}
-    for feature in np.flatnonzero(profiles.is_special & (profiles.n_rows > 0)):
-        column = game.rows[:, feature][order]
-        kept = differs(game.sample[feature], column)
-        squares = np.nan_to_num(column[kept] - profiles.mean[feature], posinf=0, neginf=0) ** 2
-        own = squares / (2 * profiles.variance[feature] or 1.0)
-        private[feature] = Lottery.of(order[kept], weights[kept] * np.maximum(boost[kept], own))
-    return Lottery.of(order, weights * boost), private
+
+    def __init__(self, game: Game, rng: np.random.Generator) -> None:
+        self._game, self._first_spot = game, rng.random()
+        # Rows lie in the order of their scores, so that evenly spread spots meet every kind.
+        self._order = np.argsort(game.row_scores, kind="stable")
+        distances = np.abs(game.row_scores - _median(game.row_scores, game.weights))
+        usual = _median(distances, game.weights)
+        self.excess = np.maximum(distances - USUAL_DEVIATIONS * usual, 0.0)
+        self._boost = 1 + self.excess / (max(game.weights @ self.excess, usual / 2) or 1.0)
+        self.profiles = profile_columns(game.sample, game.rows, game.weights, self.excess)
+
+    def pick(self, features: Ints, n_samples: int) -> tuple[Ints, Floats]:
+        """Each feature's two extreme rows and first `n_samples` draws, and their weights.
+
+        A weight undoes the row's chance, and is 0 where the row agrees with the sample.
+        """
+        game, profiles = self._game, self.profiles
+        # Steps of the golden ratio cover [0, 1) evenly, wherever they stop.
+        spots = (self._first_spot + GOLDEN_STEP * np.arange(n_samples)) % 1
+        rows = np.empty((len(features), N_PROBES + n_samples), dtype=np.int64)
+        rows[:, :N_PROBES] = profiles.extremes[features]
+        rows[:, N_PROBES:], total = self._rows_at(spots, self._boost)
+        weights = total / self._boost[rows]
+        for at in np.flatnonzero(profiles.is_special[features]):
+            boost = self._own_boost(features[at])
+            rows[at, N_PROBES:], total = self._rows_at(spots, boost)
+            weights[at] = total / boost[rows[at]]
+        columns = features[:, None]
+        return rows, weights * differs(game.sample[columns], game.rows[rows, columns])
+
+    def _own_boost(self, feature: int) -> Floats:
+        column, profiles = self._game.rows[:, feature].copy(), self.profiles
+        offsets = np.where(np.isfinite(column), np.abs(column - profiles.mean[feature]), 0.0)
+        own = offsets / (profiles.deviation[feature] or np.inf)
+        return np.maximum(self._boost, own) * differs(self._game.sample[feature], column)
+
+    def _rows_at(self, spots: Floats, boost: Floats) -> tuple[Ints, float]:
+        ends = np.cumsum((self._game.weights * boost)[self._order])
+        return self._order[np.searchsorted(ends / ends[-1], spots, side="right")], ends[-1]
+
+
+def _median(values: Floats, weights: Floats) -> float:
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
 
 
 @kernel
@@ -82,35 +106,37 @@ def is_different(value: float, own: float) -> bool:
 
 
 @kernel
-def profile_columns(sample: Floats, rows: Floats, weights: Floats) -> Profiles:
+def profile_columns(sample: Floats, rows: Floats, weights: Floats, excess: Floats) -> Profiles:
     """Go through the background twice, row by row."""
     width = len(sample)
-    share, finite, mean = np.zeros(width), np.zeros(width), np.zeros(width)
-    n_rows, extremes = np.zeros(width, np.int64), np.zeros((2, width), np.int64)
-    least, greatest = np.full(width, np.nan), np.full(width, np.nan)
+    share, stake, finite, mean = np.zeros(width), np.zeros(width), np.zeros(width), np.zeros(width)
+    n_rows, extremes = np.zeros(width, np.int64), np.zeros((width, N_PROBES), np.int64)
+    least, greatest = np.zeros(width), np.zeros(width)
     for row in range(len(rows)):
         for at in range(width):
             value = rows[row, at]
             if is_different(value, sample[at]):
+                if value < least[at] or not finite[at]:
+                    least[at], extremes[at, 0] = value, row
+                if value > greatest[at] or not finite[at]:
+                    greatest[at], extremes[at, 1] = value, row
                 share[at] += weights[row]
+                stake[at] += weights[row] * excess[row]
                 n_rows[at] += 1
                 if np.isfinite(value):
                     finite[at] += weights[row]
                     mean[at] += weights[row] * value
-                if value < least[at] or np.isnan(least[at]):
-                    least[at], extremes[0, at] = value, row
-                if value > greatest[at] or np.isnan(greatest[at]):
-                    greatest[at], extremes[1, at] = value, row
-    variance, kurtosis = np.zeros(width), np.zeros(width)
+    deviation, variance, kurtosis = np.zeros(width), np.zeros(width), np.zeros(width)
     for at in range(width):
         mean[at] /= finite[at] or 1.0
     for row in range(len(rows)):
         for at in range(width):
             if np.isfinite(rows[row, at]) and rows[row, at] != sample[at]:
-                square = (rows[row, at] - mean[at]) ** 2
-                variance[at] += weights[row] * square
-                kurtosis[at] += weights[row] * square**2
+                offset = abs(rows[row, at] - mean[at])
+                deviation[at] += weights[row] * offset
+                variance[at] += weights[row] * offset**2
+                kurtosis[at] += weights[row] * offset**4
     for at in range(width):
         kurtosis[at] *= finite[at] / (variance[at] ** 2 or 1.0)
-        variance[at] /= finite[at] or 1.0
-    return Profiles(share, n_rows, mean, variance, kurtosis, extremes)
+        deviation[at] /= finite[at] or 1.0
+    return Profiles(share, n_rows, stake, mean, deviation, kurtosis, extremes)
