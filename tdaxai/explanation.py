@@ -113,8 +113,8 @@ class Explanation:
             state = f"exact ({self.method})"
         else:
             widest = ((self.upper - self.lower)[~self.rough] / 2).max(initial=0.0)
-            state = f"±{widest:.2g} after {self.n_samples:,} samples ({self.method})"
-            state += ", converged" if self.converged else ", not converged"
+            state = f"±{widest:.2g} after {self.n_samples:,} samples, "
+            state += "converged" if self.converged else "not converged"
         return (
             f"The {self.subject} goes from {self.base_value:.4g} at the baseline "
             f"to {self.prediction:.4g}; {state}."

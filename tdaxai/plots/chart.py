@@ -38,7 +38,6 @@ class Lines:
     dashed: bool = False
     filled: bool = False
     opacity: float = 1.0
-    ids: Any = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +74,7 @@ class Axis:
     @classmethod
     def between(cls, label: str, low: float, high: float) -> Self:
         """Exactly this range, with round ticks."""
-        ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
+        ticks = MaxNLocator(6, steps=[1, 2, 5, 10], min_n_ticks=3).tick_values(low, high)
         step = ticks[1] - ticks[0]
         digits = max(int(np.ceil(np.log10(np.abs(ticks).max() / step))) + 1, 4)
         inside = ticks[(low - step / 1e6 <= ticks) & (ticks <= high + step / 1e6)]
@@ -98,7 +97,7 @@ class Axis:
         decades = np.arange(np.floor(low), high + 1, max((high - low) // 5, 1))
         steps = np.log10([1, 2, 5] if high - low < 1.6 else [1])
         ticks = [t for t in np.add.outer(decades, steps).ravel().tolist() if low <= t <= high]
-        return cls(label, float(low), float(high), {t: number(10**t, 5) for t in ticks})
+        return cls(label, float(low), float(high), {t: _power_of_ten(t) for t in ticks})
 
     @classmethod
     def of_rows(cls, names: Sequence[str], room: int = 0) -> Self:
@@ -119,6 +118,11 @@ class Chart:
     limit: float | None = None
     note: str = ""
     square: bool = False
+
+
+def _power_of_ten(log: float) -> str:
+    thousands = int(np.clip(log // 3, 0, 3))
+    return number(10 ** (log - 3 * thousands)) + ("", "k", "M", "G")[thousands]
 
 
 def blank(title: str, note: str) -> Chart:

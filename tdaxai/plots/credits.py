@@ -54,15 +54,15 @@ def waterfall(result: Explanation, selected: int | None = None, n: int = 8) -> C
     """The largest credits as steps from the baseline to the prediction."""
     players = leaders(result.top, n, selected)
     names, steps = short_names(result, players), result.values[players]
-    colors = credit_colors(steps, largest(result.values))
     texts = [
         "≈ " * int(rough) + number(step, signed=True)
         for step, rough in zip(steps, result.rough[players], strict=True)
     ]
     if n_others := len(result.values) - len(players):
         steps = np.append(steps, result.prediction - result.base_value - steps.sum())
-        names, colors = [*names, f"{n_others:,} other{'s' * (n_others > 1)}"], [*colors, NEUTRAL]
+        names.append(f"{n_others:,} other{'s' * (n_others > 1)}")
         texts.append(number(steps[-1], signed=True))
+    colors = credit_colors(steps, largest(result.values))
     stops = result.base_value + np.cumsum([0.0, *steps])
     rows, ends = -np.arange(1.0, len(steps) + 1), [result.base_value, result.prediction]
     reach = np.zeros(len(steps))
@@ -74,7 +74,8 @@ def waterfall(result: Explanation, selected: int | None = None, n: int = 8) -> C
     layers: dict[str, Layer] = {
         "selected": _row_light(x, rows[: len(players)][players == selected]),
         "connector": Lines([connector], MUTED, width=1, opacity=0.6),
-        "bars": Lines(boxes(stops[:-1], stops[1:], rows, 0.66), colors, filled=True, ids=players),
+        "bars": Lines(boxes(stops[:-1], stops[1:], rows, 0.66), colors, filled=True),
+        "rows": _row_targets(x, players, first=1),
         "intervals": Lines(spans(lows[unsure], highs[unsure], rows[unsure]), width=1.5),
         "ends": Dots(end_places, marker="diamond"),
         "values": Texts(
@@ -101,10 +102,9 @@ def intervals(result: Explanation, selected: int | None = None, n: int = 14) -> 
     layers: dict[str, Layer] = {
         "selected": _row_light(x, rows[players == selected]),
         "theta": Lines(sides * bool(theta), width=1, dashed=True),
-        "bars": Lines(
-            boxes(lows, highs, rows, 0.55), colors, filled=True, opacity=0.45, ids=players
-        ),
-        "values": Dots(pairs(values, rows), colors, 50, ids=players),
+        "bars": Lines(boxes(lows, highs, rows, 0.55), colors, filled=True, opacity=0.45),
+        "values": Dots(pairs(values, rows), colors, 50),
+        "rows": _row_targets(x, players),
     }
     n_hidden = np.count_nonzero(~is_out) - np.count_nonzero(~is_out[players])
     legend = {f"±θ = {number(theta)}": INK, "pruned (rough)": NEUTRAL}
@@ -137,7 +137,8 @@ def grouped_bars(
     shapes = boxes(0, lengths, middles, 0.9 * height)
     layers: dict[str, Layer] = {
         "selected": _row_light(x, rows[players == selected]),
-        "bars": Lines(shapes, fills, filled=True, ids=players.repeat(n_columns)),
+        "bars": Lines(shapes, fills, filled=True),
+        "rows": _row_targets(x, players),
     }
     if is_roomy:
         layers["values"] = Texts(pairs(np.maximum(lengths, 0), middles), list(map(number, lengths)))
@@ -167,6 +168,13 @@ def agreement(title: str, results: Mapping[str, Explanation], selected: int | No
 def ring(places: np.ndarray, selected: int | None) -> Dots:
     """The mark of the selection."""
     return Dots(places[[] if selected is None else [selected]], sizes=260, hollow=True)
+
+
+def _row_targets(x: Axis, players: Ints, first: int = 0) -> Dots:
+    """Unseen squares that make the whole of each player's row clickable."""
+    across, rows = np.linspace(x.low, x.high, 16), -first - np.arange(len(players))
+    places = pairs(across, rows[:, None]).reshape(-1, 2)
+    return Dots(places, sizes=400, marker="square", opacity=0, ids=players.repeat(len(across)))
 
 
 def _row_light(x: Axis, rows: np.ndarray) -> Lines:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -33,7 +34,8 @@ def data_chart(
     colors = credit_colors(np.sign(values[list(rows)]), 1)
     spread = cycles.heat_map(values) if heat else None
     draw = _image_chart if cycles.is_image else _cloud_chart
-    return draw(cycles, dict(zip(rows, colors, strict=True)), scale, spread)
+    chart = draw(cycles, dict(zip(rows, colors, strict=True)), scale, spread)
+    return replace(chart, legend={f"#{row}": c for row, c in zip(rows, colors, strict=True)})
 
 
 def _cloud_chart(cycles: Cycles, colors: dict[int, str], scale: float | None, heat: Any) -> Chart:

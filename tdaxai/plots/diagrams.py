@@ -21,14 +21,14 @@ from tdaxai.plots.chart import (
     one_stroke,
     pairs,
 )
-from tdaxai.plots.credits import ring
+from tdaxai.plots.credits import ring, shorten
 from tdaxai.plots.raster import stipple
 from tdaxai.plots.style import INK, MUTED, SERIES, credit_colors, credit_pixels, dot_sizes, largest
 from tdaxai.topology.tents import landscape_layers
 
 MARKERS = {0: ("square", "■"), 1: ("circle", "●"), 2: ("diamond", "◆"), 3: ("cross", "✚")}
 MAX_LAYERS_DRAWN = 25
-MAP_BINS = 32
+MAP_BINS = 48
 
 
 def diagram_axes(points: Floats) -> tuple[Axis, Axis, Floats]:
@@ -144,16 +144,14 @@ def credit_maps(results: Explanations) -> list[Chart]:
     for group in results.by_target().values():
         points = np.nan_to_num(np.concatenate([result.points for result in group]), posinf=top)
         credit = np.histogram2d(*points.T, edges, weights=np.concatenate(group.values))[0]
-        maps[group[0].subject] = np.rot90(credit) / len(group), len(group)
+        maps[group[0].target] = np.rot90(credit) / len(group), len(group)
     limit, charts = largest([credit for credit, _ in maps.values()]), []
-    for subject, (credit, count) in maps.items():
+    for target, (credit, count) in maps.items():
         pixels = credit_pixels(credit, limit)
         pixels[credit == 0, 3] = 0
         layers: dict[str, Layer] = {"map": Picture(pixels, smooth=False), "diagonal": diagonal(x)}
-        title, note = (
-            subject[0].upper() + subject[1:],
-            f"Mean over {count:,} diagram{'s' * (count > 1)}.",
-        )
+        title = "Credit map" if target is None else f"Class {shorten(target)}"
+        note = f"For the {results[0].output}; mean of {count:,} diagram{'s' * (count > 1)}."
         charts.append(Chart(title, x, y, layers, limit=limit, note=note, square=True))
     return charts
 

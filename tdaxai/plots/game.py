@@ -64,13 +64,13 @@ def tents(board: Board) -> Chart:
     game, (low, high), inside = board.game, board.ends, board.inside
     fine = np.linspace(low, high, 321)
     layer = landscape_layers(game.points, fine, game.layer)[-1]
-    x, y = Axis.between("position", low, high), Axis.between("height", 0, 0.54 * (high - low))
+    x, y = Axis.between("position", low, high), Axis.between("height", 0, _ceiling(board))
     shapes = np.array([tent(point) for point in board.points]).reshape(-1, 3, 2)
     colors = credit_colors(game.shapley, largest(game.shapley))
     layers: dict[str, Layer] = {
         "layer": Lines([pairs(fine, layer)], SERIES[0], width=7, opacity=0.45),
         "absent": Lines(list(shapes[~inside]), MUTED, width=1, dashed=True),
-        "tents": Lines(list(shapes[inside]), colors, width=2, ids=np.flatnonzero(inside)),
+        "tents": Lines(list(shapes[inside]), colors, width=2),
         "position": Lines([pairs(game.position, [0, y.high])], MUTED, width=1, dashed=True),
         "heights": Dots(pairs(game.position, game.heights), colors, 50),
         "names": Texts(shapes[:, 1] + [0, y.high / 25], board.letters.tolist(), shift=-4),
@@ -98,12 +98,11 @@ def ranks(board: Board) -> Chart:
     heights, rows = game.heights[order], -np.arange(len(order))
     colors = np.where(rows == 1 - game.layer, SERIES[0], NEUTRAL).tolist()
     names = [f"{rank}: {name}" for rank, name in enumerate(board.letters[board.inside][order], 1)]
-    ids = np.flatnonzero(board.inside)[order]
     layers: dict[str, Layer] = {
-        "bars": Lines(boxes(0, heights, rows, 0.66), colors, filled=True, ids=ids),
+        "bars": Lines(boxes(0, heights, rows, 0.66), colors, filled=True),
         "values": Texts(pairs(heights, rows), list(map(number, heights))),
     }
-    x = Axis.between("height at the grid point", 0, 0.6 * (board.ends[1] - board.ends[0]))
+    x = Axis.between("height at the grid point", 0, 1.1 * _ceiling(board))
     return Chart("Ranks", x, Axis.of_rows(names), layers, {"the coalition's worth": SERIES[0]})
 
 
@@ -121,6 +120,11 @@ def stability(board: Board, earlier: Floats) -> Chart:
     y = Axis.of_rows([f"rank {rank}" for rank in 1 - rows])
     note = "" if bound.any() else "Move a point whose tent covers the grid point."
     return Chart("Stability", x, y, layers, {"last move": INK, "bound": NEUTRAL}, note=note)
+
+
+def _ceiling(board: Board) -> float:
+    """Room for the tallest tent, which changes only when a tent is very tall."""
+    return max(0.36 * (board.ends[1] - board.ends[0]), 0.56 * np.diff(board.points).max(initial=0))
 
 
 def _place(board: Board) -> int | None:

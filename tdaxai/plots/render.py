@@ -79,7 +79,7 @@ def _draw_layer(layer: Layer, axes: Axes, chart: Chart, **style: Any) -> None:
             box = chart.x.low, chart.x.high, chart.y.low, chart.y.high
             sampling = "antialiased" if layer.smooth else "nearest"
             axes.imshow(layer.pixels, extent=box, aspect="auto", interpolation=sampling, **style)
-        case Dots() if len(layer.xy):
+        case Dots() if len(layer.xy) and layer.opacity:
             colors, (x, y) = _inked(layer.colors), np.transpose(layer.xy)
             style |= {"edgecolors": colors, "facecolors": "none" if layer.hollow else colors}
             style |= {"marker": MARKERS[layer.marker], "linewidths": 1.2 * layer.hollow}

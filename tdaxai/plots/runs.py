@@ -43,7 +43,7 @@ def traces(run: Run, selected: int | None = None, n: int = 5) -> Chart:
     named = _readable(values[:, -1], (y.high - y.low) / 13, pruned_at[players] < 0, lit)
     layers: dict[str, Layer] = {
         "bands": Lines(bands, colors, filled=True, opacity=0.18),
-        "traces": Lines(curves, colors, ids=players),
+        "traces": Lines(curves, colors),
         "selected": Lines([curves[slot] for slot in lit], width=2),
         "names": Texts([curves[slot][-1] for slot in named], short_names(result, players[named])),
     }

@@ -71,11 +71,11 @@ class RangeSlider(ipywidgets.IntRangeSlider):
     def fit(self, low: int, high: int, enabled: bool) -> None:
         """Take new ends, and show the trait within them."""
         self._is_fitting = True
-        with self.hold_sync():
-            self.min, self.max = min(low, self.max), high
-            self.min, self.disabled = low, not enabled
-            chosen = getattr(self._owner, self._name) if enabled else None
-            self.value = tuple(sorted(chosen or (low, high)))
+        # One message each: sent together, the browser would clip the value to the old ends.
+        self.min, self.max = min(low, self.max), high
+        self.min, self.disabled = low, not enabled
+        chosen = getattr(self._owner, self._name) if enabled else None
+        self.value = tuple(sorted(chosen or (low, high)))
         self._is_fitting = False
 
     def _choose(self, change: Any) -> None:

@@ -23,7 +23,7 @@ Demo = tuple[dict[str, Any], Any, Any]
 @cache
 def orbits() -> Demo:
     """Three classifiers of orbits."""
-    clouds, y = make_orbits(n_per_class=24, rates=(4.3, 4.1, 4.0, 3.5, 2.0), random_state=0)
+    clouds, y = make_orbits(n_per_class=24, rates=(4.3, 4.1, 4.0, 3.5, 2.0), random_state=1)
     persistence = Persistence("alpha", min_persistence="auto")
     diagrams = persistence.fit_transform(clouds)
     classifiers = {

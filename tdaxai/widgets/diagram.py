@@ -1,6 +1,7 @@
 """The explorer for LandscapeSHAP."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -22,6 +23,7 @@ from tdaxai.widgets.explorer import Explorer, Frame
 from tdaxai.widgets.panel import Panel
 
 TAB_HEIGHT = 200
+SCALE_STEPS = 200
 Range = partial(
     traitlets.Tuple, traitlets.CInt(), traitlets.CInt(), default_value=None, allow_none=True
 )
@@ -98,18 +100,11 @@ class DiagramExplorer(Explorer):
             )
             before = f"With the {n_removed} removed it was {number(scene.whole.prediction, 4)}."
             detail = f"{before}{verdict} {detail}"
-        if self._selection is None:
-            detail += " Click a point or a bar to select it."
         return headline, detail
 
     def _build(self) -> None:
-        self._scale_slider = ipywidgets.FloatSlider(
-            description="Filtration",
-            min=0,
-            max=1,
-            step=0.005,
-            readout=False,
-            layout={"width": "200px"},
+        self._scale_slider = ipywidgets.IntSlider(
+            description="Filtration", max=SCALE_STEPS, readout=False, layout={"width": "170px"}
         )
         self._scale_slider.observe(self._slide, "value")
         self._flow_sliders = [
@@ -124,13 +119,18 @@ class DiagramExplorer(Explorer):
             )
             if any(refitter.landscape for refitter in self._refitters.values())
         ]
-        self._remove_button = button("Remove point", self._toggle_removed, 110)
+        self._remove_button = button("Remove", self._toggle_removed, 76)
         points = [self._remove_button, button("Restore all", lambda: setattr(self, "removed", ()))]
         pick = self._select
         self._lay_out(
             [
-                row(*self._subject_controls(), self._method_control(), *points),
-                self._player_row(self._scale_slider, switch(self, "heat", "Heat map")),
+                row(
+                    *self._subject_controls(),
+                    *points,
+                    self._scale_slider,
+                    switch(self, "heat", "Heat map"),
+                ),
+                self._player_row(self._method_control(), switch(self, "race", "Race")),
             ],
             [
                 Panel(self._data),
@@ -139,8 +139,7 @@ class DiagramExplorer(Explorer):
             ],
             {
                 "Convergence": [
-                    row(switch(self, "race", "Race the fast sampler against the paper's")),
-                    Panel(lambda: runs.traces(self._run, self._selection), TAB_HEIGHT, pick),
+                    Panel(lambda: runs.traces(self._run, self._selection), TAB_HEIGHT),
                     Panel(self._errors, TAB_HEIGHT),
                     Panel(self._against_exact, TAB_HEIGHT, pick),
                 ],
@@ -188,19 +187,15 @@ class DiagramExplorer(Explorer):
         ):
             slider.fit(*ends, enabled=scene.is_linear)
         self._remove_button.disabled = self._selection is None
-        self._remove_button.description = (
-            f"{'Restore' if self.selected in self.removed else 'Remove'} point"
-        )
-        self._share = (
-            0.0 if self.scale is None else float(np.clip((self.scale - low) / (high - low), 0, 1))
-        )
-        if abs(self._scale_slider.value - self._share) > 1e-9:
-            self._scale_slider.value = self._share
+        self._remove_button.description = "Restore" if self.selected in self.removed else "Remove"
+        share = 0.0 if self.scale is None else np.clip((self.scale - low) / (high - low), 0, 1)
+        self._scale_step = round(share * SCALE_STEPS)
+        self._scale_slider.value = self._scale_step
 
     def _slide(self, change: Any) -> None:
         low, high = extent(self._result.points)
-        if abs(change.new - self._share) > 1e-9:
-            self.scale = low + change.new * (high - low) if change.new else None
+        if change.new != self._scale_step:
+            self.scale = low + change.new / SCALE_STEPS * (high - low) if change.new else None
 
     def _follow_selection(self, change: Any) -> None:
         """Show the complex just after the selected class is born."""
@@ -218,14 +213,13 @@ class DiagramExplorer(Explorer):
         cycles, result = self._scene.cycles, self._result
         if cycles is None:
             return blank("Data", "To see loops, start the pipeline with a persistence step.")
-        rows = (
-            [self._selection] if self._selection is not None else result.top[: 3 * (not self.heat)]
-        )
+        rows = [self._selection] if self._selection is not None else result.top[: not self.heat]
         return data_chart(cycles, result.values, list(rows), self.scale, self.heat)
 
     def _diagram(self) -> Chart:
         removed = np.flatnonzero(~self._scene.kept).tolist()
-        return diagrams.diagram(self._result, self._selection, removed, self.scale)
+        chart = diagrams.diagram(self._result, self._selection, removed, self.scale)
+        return replace(chart, note=chart.note or "Click a point to see its cycle.")
 
     def _landscape(self) -> Chart:
         scene, player = self._scene, self._selection

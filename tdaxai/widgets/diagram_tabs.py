@@ -76,12 +76,17 @@ class Comparison:
         self._other: Explanation | None = None
         if view.rival is None:
             view.rival = next(name for name in view.explainers if name != view.model)
+        view.observe(self._swap, "model")
         self.parts = [
             row(menu(view, "rival", "Compare with", list(view.explainers))),
             Panel(partial(self._chart, self._diagram), HEIGHT, view._select),
             Panel(partial(self._chart, self._agreement), HEIGHT, view._select),
             Panel(partial(self._chart, self._waterfall), HEIGHT, view._select),
         ]
+
+    def _swap(self, change: Any) -> None:
+        if change.new == self._view.rival:
+            self._view.rival = change.old
 
     def key(self) -> Any:
         view = self._view

@@ -18,7 +18,6 @@ from tdaxai.widgets.panel import Panel
 from tdaxai.widgets.view import View
 
 MAX_POINTS = 10
-N_NODES = 33
 EXAMPLE = ((1, 5), (2, 6), (3, 4), (4.5, 7.5))
 
 
@@ -59,7 +58,7 @@ class LandscapeGame(View):
         points = self._check_points({"value": points})
         low, high = min([0.0, *np.ravel(points)]), max([0.0, *np.ravel(points)]) * 16 / 15
         self._ends = low, high if high > low else 8.0
-        position = state.pop("position", np.linspace(*self._ends, N_NODES)[13])
+        position = state.pop("position", float(f"{np.interp(0.41, [0, 1], self._ends):.2g}"))
         super().__init__(points=points, position=position, **state)
         self._earlier, self._is_dragging = self._array, False
         self._position_slider = tied(
@@ -68,10 +67,10 @@ class LandscapeGame(View):
             ipywidgets.FloatSlider,
             "Grid point",
             280,
-            min=min(low, position),
+            min=np.floor(min(low, position)),
             max=max(self._ends[1], position),
             readout_format=".3g",
-            step=(self._ends[1] - low) / (N_NODES - 1),
+            step=10 ** np.floor(np.log10(self._ends[1] - low)) / 100,
         )
         self._members = [self._member_button(index) for index in range(MAX_POINTS)]
         self._add, self._remove = (
@@ -86,12 +85,12 @@ class LandscapeGame(View):
             ],
             [
                 Panel(lambda: charts.diagram(self._board), on_drag=self._drag, on_grab=self._grab),
-                Panel(lambda: charts.tents(self._board), on_click=self._select),
+                Panel(lambda: charts.tents(self._board)),
                 Panel(lambda: charts.rules(self._board), on_click=self._select_member),
             ],
             {
                 "Ranks and stability": [
-                    Panel(lambda: charts.ranks(self._board), 160, self._select),
+                    Panel(lambda: charts.ranks(self._board), 160),
                     Panel(lambda: charts.stability(self._board, self._earlier), 160),
                 ]
             },

@@ -18,7 +18,8 @@ from tdaxai.plots.style import INK, credit_colors
 # Data is mapped onto fixed scales here, since a scale that moves redraws every mark again.
 SPAN = 10_000
 MARGINS = {"top": 6, "right": 10, "bottom": 38, "left": 50}
-PIXELS_PER_CHARACTER = 6.2
+PIXELS_PER_CHARACTER = 6.0
+LABELS = {"default_size": 11, "font_weight": "normal", "apply_clip": False}
 MARKS = {Dots: bqplot.Scatter, Lines: bqplot.Lines, Texts: bqplot.Label, Picture: bqplot.Image}
 
 
@@ -30,7 +31,7 @@ class Panel(ipywidgets.VBox):
     make_chart : callable
         Gives the chart to draw now.
     on_click : callable
-        Takes the id of a clicked dot or shape.
+        Takes the id of a clicked dot.
     on_drag : callable
         Takes the name of a draggable layer and its dots' new places, which stay inside the axes.
     on_grab : callable
@@ -55,6 +56,11 @@ class Panel(ipywidgets.VBox):
             bqplot.Axis(scale=self._scales["x"], label_offset="30px"),
             bqplot.Axis(scale=self._scales["y"], side="left", label_offset="40px"),
         ]
+        ticks = {"scales": self._scales, "colors": ["var(--jp-ui-font-color2)"]} | LABELS
+        self._ticks = [
+            bqplot.Label(align="middle", y_offset=10, **ticks),
+            bqplot.Label(align="end", x_offset=-5, **ticks),
+        ]
         self.figure = bqplot.Figure(
             axes=self._axes,
             padding_y=0,
@@ -62,6 +68,7 @@ class Panel(ipywidgets.VBox):
             layout={"width": "auto", "height": f"{height}px", "margin": "0"},
         )
         self.marks: dict[str, Any] = {}
+        self.spares: dict[str, Any] = {}
         self._sent: dict[Any, dict[str, Any]] = {}
         self._title, self._note = ipywidgets.HTML(), ipywidgets.HTML()
         super().__init__([self._title, self.figure, self._note])
@@ -71,10 +78,16 @@ class Panel(ipywidgets.VBox):
         """Draw the current chart."""
         chart = self.chart = self.make_chart()
         self._title.value = _title_html(chart)
-        self._note.value = f'<div class="tdaxai-note">{escape(chart.note)}</div>'
-        for widget, axis in zip(self._axes, (chart.x, chart.y), strict=True):
-            self._update(widget, _axis_traits(axis))
-        marks = [self._draw(name, layer, chart) for name, layer in chart.layers.items()]
+        kind = "tdaxai-note" if chart.layers else "tdaxai-note tdaxai-blank"
+        self._note.value = f'<div class="{kind}">{escape(chart.note)}</div>'
+        for widgets, traits in zip(
+            zip(self._axes, self._ticks, strict=True),
+            (_tick_traits(chart.x, False), _tick_traits(chart.y, True)),
+            strict=True,
+        ):
+            self._update(widgets[0], traits[0])
+            self._update(widgets[1], traits[1])
+        marks = self._ticks + [self._draw(n, layer, chart) for n, layer in chart.layers.items()]
         room = {"left": round(16 + PIXELS_PER_CHARACTER * chart.y.names)} if chart.y.names else {}
         # bqplot's aspect ratio includes the margins.
         ratio = 1 + (MARGINS["left"] + MARGINS["right"] - MARGINS["top"] - MARGINS["bottom"]) / int(
@@ -95,17 +108,20 @@ class Panel(ipywidgets.VBox):
             self._update(mark, traits)
         elif not _same(self._sent.get(mark, {}).get("pixels"), layer.pixels):
             self._sent[mark] = {"pixels": layer.pixels}
-            mark.pixelated, mark.image.value = not layer.smooth, _png(layer.pixels)
+            # bqplot redraws for another image but not for new bytes, so two take turns.
+            self.spares[name].value, mark.pixelated = _png(layer.pixels), not layer.smooth
+            mark.image, self.spares[name] = self.spares[name], mark.image
         return mark
 
     def _new_mark(self, name: str, layer: Layer, traits: dict[str, Any]) -> Any:
         scales = dict(self._scales)
         if isinstance(layer, Picture):
+            self.spares[name] = ipywidgets.Image(format="png")
             traits = {"image": ipywidgets.Image(format="png"), "x": [0, SPAN], "y": [0, SPAN]}
         if isinstance(layer, Dots):
             scales["size"] = bqplot.LinearScale(min=0, max=traits["default_size"])
         mark = MARKS[type(layer)](scales=scales, **traits)
-        if isinstance(layer, Dots | Lines):
+        if isinstance(layer, Dots):
             mark.on_element_click(partial(self._report, name, self._on_click))
         if isinstance(layer, Dots) and layer.draggable:
             mark.observe(partial(self._dragged, name), ["x", "y"])
@@ -152,17 +168,17 @@ def _to_scales(chart: Chart, xy: Any) -> tuple[Any, Any]:
     return np.ascontiguousarray(places[..., 0]), np.ascontiguousarray(places[..., 1])
 
 
-def _axis_traits(axis: Axis) -> dict[str, Any]:
-    labels = {
-        round((t - axis.low) / (axis.high - axis.low) * SPAN): s for t, s in axis.ticks.items()
-    }
-    return {
-        "label": axis.label,
-        "tick_labels": {str(place): label for place, label in labels.items()},
-        "tick_values": np.array(list(labels), dtype=float),
-        "grid_lines": "none" if axis.names else "solid",
-        "visible": bool(labels),
-    }
+def _tick_traits(axis: Axis, is_upright: bool) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The traits of an axis, and of a mark for its tick labels.
+
+    bqplot's own `tick_labels` keep stale text when the ticks move.
+    """
+    places = (np.array(list(axis.ticks)) - axis.low) / (axis.high - axis.low) * SPAN
+    is_visible = bool(axis.ticks) and not axis.names
+    line = {"label": axis.label, "tick_values": places, "visible": is_visible}
+    along, across = "yx" if is_upright else "xy"
+    texts = np.array(list(axis.ticks.values()), dtype=str)
+    return line, {along: places, across: np.zeros(len(places)), "text": texts}
 
 
 def _mark_traits(layer: Layer, place: Callable[[Any], tuple[Any, Any]]) -> dict[str, Any]:
@@ -197,9 +213,8 @@ def _mark_traits(layer: Layer, place: Callable[[Any], tuple[Any, Any]]) -> dict[
             return traits | {"opacities": [layer.opacity] * n, "line_style": dashes}
         case Texts():
             x, y = place(np.reshape(layer.xy, (-1, 2)))
-            style = {"default_size": 11, "font_weight": "normal", "apply_clip": False}
             texts = {"text": np.array(layer.texts, dtype=str), "colors": _inked(layer.colors)}
-            return {"x": x, "y": y, "x_offset": layer.shift} | texts | style
+            return {"x": x, "y": y, "x_offset": layer.shift} | texts | LABELS
     return {}
 
 

@@ -8,12 +8,13 @@ from typing import Any
 import ipywidgets
 import traitlets
 
-from tdaxai.widgets.controls import button, menu, tied
+from tdaxai.widgets.controls import button, menu
 from tdaxai.widgets.runner import Job, Runner
 
 SECONDS_PER_FRAME = {"slow": 0.6, "normal": 0.14, "fastest": 0.0}
 # A browser cannot slow the sender down, so even a hurried run leaves this long between frames.
 SKIPPING_SECONDS = 0.1
+SLIDER_STEPS = 200
 
 
 class _Recording:
@@ -21,6 +22,7 @@ class _Recording:
 
     def __init__(self, stream: Iterator[Any]) -> None:
         self.frames: list[Any] = []
+        self.furthest = 0
         self._stream = stream
 
     def reaches(self, index: int) -> bool:
@@ -50,7 +52,10 @@ class Player(ipywidgets.HBox):
         self._runner, self._lock, self._show = runner, lock, show
         self._recording, self._shown, self._at_end = _Recording(iter(())), -1, False
         self._toggle = button("Play", lambda: setattr(self, "playing", not self.playing), 64)
-        self._slider = tied(self, "frame", ipywidgets.IntSlider, "", 150, max=0, readout=False)
+        # The slider's range is fixed, since a browser answers a new range with a stale value.
+        self._slider = ipywidgets.IntSlider(SLIDER_STEPS, max=SLIDER_STEPS, readout=False)
+        self._slider.layout.width, self._notch = "130px", SLIDER_STEPS
+        self._slider.observe(self._slide, "value")
         self.children = [
             self._toggle,
             button("Step", self.step),
@@ -63,6 +68,7 @@ class Player(ipywidgets.HBox):
         """Drop the current run and play another."""
         with self._lock:
             self._recording, self._shown, self._at_end = _Recording(stream), -1, False
+            self._notch = self._slider.value = SLIDER_STEPS
             self._set_playing(True)
             self._runner.start(self._advance(self._recording, 0, onward=True), overlap)
 
@@ -118,11 +124,16 @@ class Player(ipywidgets.HBox):
     def _display(self, recording: _Recording, index: int) -> None:
         if recording is self._recording:
             self._shown, self._at_end = index, False
-            with self._slider.hold_sync():
-                self._slider.max = max(self._slider.max, index)
-                self.frame = index
-                self._slider.max = max(len(recording.frames) - 1, index)
+            self.frame, recording.furthest = index, max(recording.furthest, index)
+            if round(self._notch / SLIDER_STEPS * recording.furthest) != index:
+                self._notch = round(SLIDER_STEPS * index / recording.furthest)
+                self._slider.value = self._notch
         self._show(recording.frames[: index + 1])
+
+    def _slide(self, change: Any) -> None:
+        if change.new != self._notch:
+            self._notch = change.new
+            self._go_to(round(change.new / SLIDER_STEPS * self._recording.furthest))
 
     def _finish(self, recording: _Recording) -> None:
         if recording is self._recording:

@@ -48,10 +48,13 @@ class TopShapExplorer(Explorer):
         ]
         pick = self._select
         self._lay_out(
-            [row(*self._subject_controls(), self._method_control()), self._player_row(*search)],
+            [
+                row(*self._subject_controls(), self._method_control(), *search[:2]),
+                self._player_row(search[2]),
+            ],
             [
                 Panel(lambda: credits.intervals(self._result, self._selection), on_click=pick),
-                Panel(lambda: runs.traces(self._run, self._selection, n=10), on_click=pick),
+                Panel(lambda: runs.traces(self._run, self._selection, n=10)),
             ],
             {
                 "Pruning": [

@@ -172,7 +172,7 @@ def _widgets_in(value: Any) -> Iterator[Any]:
     """Closing a widget leaves its layout, marks, scales and children open, so find them all."""
     if isinstance(value, ipywidgets.Widget):
         yield value
-        spare = list(value.marks.values()) if isinstance(value, Panel) else []
+        spare = [value.marks, value.spares] if isinstance(value, Panel) else []
         yield from _widgets_in([*(getattr(value, key) for key in value.keys), *spare])
     elif isinstance(value, dict):
         yield from _widgets_in(list(value.values()))
