@@ -1,6 +1,5 @@
 """What every explainer offers: explain, stream and explain_many."""
 
-import math
 import warnings
 from abc import ABC, abstractmethod
 from collections import deque
@@ -8,10 +7,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import effective_n_jobs
 from sklearn.exceptions import ConvergenceWarning
 from tqdm import tqdm
 
+from tdaxai.batches import spread
 from tdaxai.explanation import Explanation, Explanations
 from tdaxai.models.model import Model
 from tdaxai.sampling.settings import Settings
@@ -69,33 +69,20 @@ class Explainer(ABC):
     ) -> Explanations:
         """Explain each sample as `explain` would, on `n_jobs` joblib workers."""
         chosen, items = replace(self.settings, **settings), self._split(samples)
-        self.finished = {}
-        finished: dict[int, Explanation] = {}
+        n_workers, self.finished = effective_n_jobs(n_jobs), {}
+        size = MAX_BATCH if n_workers == 1 else min(len(items) // (8 * n_workers) + 1, MAX_BATCH)
         try:
             with tqdm(total=len(items), delay=2, leave=False, unit="sample") as progress:
-                for index, result in self._outcomes(items, chosen, n_jobs):
-                    if isinstance(result, Exception):
-                        raise _blame(result, index)
-                    finished[index] = result
-                    progress.update()
+                results = spread(
+                    _explain_batch, (self, chosen), items, n_jobs, size, progress.update
+                )
         except BaseException as error:
-            self.finished = dict(sorted(finished.items()))
-            error.add_note(f"The {len(finished)} finished explanations are in explainer.finished.")
+            self.finished = getattr(error, "finished", {})
+            if self.finished:
+                error.add_note("They are in explainer.finished too.")
             raise
-        results = [finished[index] for index in range(len(items))]
         warn_unless_converged(results, chosen)
         return Explanations(results)
-
-    def _outcomes(self, items: list[Any], settings: Settings, n_jobs: int | None) -> Iterator[Any]:
-        n_workers = effective_n_jobs(n_jobs)
-        size = MAX_BATCH if n_workers == 1 else math.ceil(len(items) / (8 * n_workers)) or 1
-        size = min(size, MAX_BATCH)
-        batches = [(items[at : at + size], at, settings) for at in range(0, len(items), size)]
-        if n_workers == 1:
-            return (outcome for batch in batches for outcome in _attempt(self, *batch))
-        jobs = (delayed(_attempt_all)(self, *batch) for batch in batches)
-        outcomes = Parallel(n_jobs, return_as="generator_unordered")(jobs)
-        return (outcome for batch in outcomes for outcome in batch)
 
 
 def last(results: Iterator[Explanation]) -> Explanation:
@@ -116,32 +103,6 @@ def warn_unless_converged(results: list[Explanation], settings: Settings) -> Non
         )
 
 
-def _attempt(explainer: Explainer, samples: list[Any], start: int, settings: Any) -> Iterator[Any]:
-    """Each sample's index with its explanation, up to the first with an error instead."""
-    done = 0
-    try:
-        for result in explainer._explain_batch(samples, settings):
-            yield start + done, result
-            done += 1
-    except Exception as error:
-        if len(samples) == 1:
-            yield start, error
-            return
-        # Work shared by a batch fails as a whole, so look for the culprit one by one.
-        for index in range(done, len(samples)):
-            [outcome] = _attempt(explainer, [samples[index]], start + index, settings)
-            yield outcome
-            if isinstance(outcome[1], Exception):
-                return
-
-
-def _attempt_all(*arguments: Any) -> list[Any]:
-    return list(_attempt(*arguments))
-
-
-def _blame(error: Exception, index: int) -> Exception:
-    if type(error) in (ValueError, TypeError):
-        error.args = (f"Sample {index}: {error}",)
-    else:
-        error.add_note(f"This happened on sample {index}.")
-    return error
+def _explain_batch(job: tuple[Explainer, Settings], samples: list[Any]) -> Iterator[Explanation]:
+    explainer, settings = job
+    return explainer._explain_batch(samples, settings)
