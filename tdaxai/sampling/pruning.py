@@ -6,13 +6,14 @@ from numbers import Integral
 import numpy as np
 from sklearn.utils import check_scalar
 
-from tdaxai.compiled import Bools, Floats
+from tdaxai.compiled import Bools, Floats, Ints
 from tdaxai.explanation import Explanation
 from tdaxai.sampling.estimate import Estimate
 from tdaxai.sampling.settings import Settings, check_choice
 
 STOPS = ("values", "order", "set")
 WARM_UP = 24
+EARLY_LOOKS = 10  # these get as much risk as all later ones
 PAPER_WARM_UP = 100
 STABLE_CHANGE = 0.001
 STABLE_RUN = 100
@@ -53,7 +54,7 @@ def absolute_bounds(lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
 
 
 class _Candidates:
-    """The candidates, and the last interval of everyone else."""
+    """The candidates, those of them that are still `active`, and everyone's last interval."""
 
     def __init__(self, n_players: int, settings: Settings) -> None:
         self.active = np.ones(n_players, dtype=bool)
@@ -61,22 +62,33 @@ class _Candidates:
         self._values, self._half = np.zeros(n_players), np.zeros(n_players)
         self._pruned_at = np.full(n_players, -1)
 
+    @property
+    def _candidates(self) -> Bools:
+        return self._pruned_at < 0
+
     def _update(self, estimate: Estimate, risk: float) -> None:
-        """Take in the candidates' intervals, sharing the risk among them (Bonferroni)."""
-        half = estimate.half_widths(1 - risk / max(self.active.sum(), 1))
+        """Take in the active players' means and intervals."""
         self._values[self.active] = estimate.mean[self.active]
-        self._half[self.active] = half[self.active]
+        self._half = self._half_widths(estimate, risk)
+
+    def _half_widths(self, estimate: Estimate, risk: float) -> Floats:
+        """New for the active players, with the risk shared among the candidates (Bonferroni)."""
+        active, half = self.active, self._half.copy()
+        dof = np.broadcast_to(estimate.dof, active.shape)[active]
+        fresh = estimate._replace(variance=estimate.variance[active], dof=dof)
+        half[active] = fresh.half_widths(1 - risk / max(self._candidates.sum(), 1))
+        return half
 
     def _bounds(self) -> tuple[Floats, Floats]:
         return absolute_bounds(self._values - self._half, self._values + self._half)
 
     def _threshold(self) -> float:
         """θ of Algorithm 3: the k-th largest of the candidates' absolute lower bounds."""
-        least = np.sort(self._bounds()[0][self.active])
+        least = np.sort(self._bounds()[0][self._candidates])
         return float(least[-self._k]) if len(least) >= self._k else 0.0
 
     def _prune(self, losers: Bools, n_samples: int) -> None:
-        self._pruned_at[self.active & losers] = n_samples
+        self._pruned_at[self._candidates & losers] = n_samples
         self.active = self.active & ~losers
 
     def _report(self, draft: Explanation, finalists: Bools, converged: bool) -> Explanation:
@@ -93,35 +105,50 @@ class _Candidates:
 
 
 class TopK(_Candidates):
-    """Prune as the paper does, pay for every look, and never count a null player as a tie."""
+    """Prune as the paper does, pay for every look, and never count a null player as a tie.
+
+    Half of the risk is spread over the looks. The other half is kept for each player's last
+    interval, whose moment is chosen by its width and not by where it lies, so it is one look.
+    """
 
     def __init__(self, n_players: int, settings: Settings) -> None:
         super().__init__(n_players, settings)
         self._n_looks = 0
 
     def judge(self, estimate: Estimate, draft: Explanation) -> Explanation:
+        settings, risk = self._settings, (1 - self._settings.confidence) / 2
         self._n_looks += 1
         # These shares add up to 1, however many looks there will be.
-        share = 6 / ((self._n_looks + 5) * (self._n_looks + 6))
-        self._update(estimate, share * (1 - self._settings.confidence))
-        size, reach = np.abs(self._values), self._bounds()[1]
-        largest = size[self.active].max(initial=0.0)
+        share = EARLY_LOOKS / ((self._n_looks + EARLY_LOOKS - 1) * (self._n_looks + EARLY_LOOKS))
+        self._update(estimate, share * risk)
+        size, last_half = np.abs(self._values), self._half_widths(estimate, risk)
+        largest = size[self._candidates].max(initial=0.0)
         rounding = 1e-12 * largest + 1e-14 * max(abs(draft.prediction), abs(draft.base_value))
-        precise = self._half <= self._settings.precision * largest + rounding
+        allowed, stops_itself = settings.precision * largest + rounding, settings.n_samples is None
+        is_ripe = stops_itself and (last_half <= allowed)[self.active].all()
+        if is_ripe or estimate.n_samples >= settings.budget:
+            self._half = last_half
+        precise, (least, reach) = self._half <= allowed, self._bounds()
         # A model in single precision can jitter by this much when a null player moves.
-        is_jitter = (size <= self._half) & (reach <= 1e-6 * largest)
-        null = (size <= rounding) | is_jitter
+        null = (size <= rounding) | ((size <= self._half) & (reach <= 1e-6 * largest))
         self._prune((reach + rounding < self._threshold()) | (null & precise), estimate.n_samples)
-        return self._report(draft, self.active & ~null, self._is_settled(precise))
+        best, worst = self._ranks()
+        is_in = (worst < self._k) & (least > 0)
+        stop = getattr(settings, "stop", "values")
+        placed = is_in & {"values": False, "order": best == worst, "set": True}[stop]
+        converged = bool((precise | placed)[self.active].all())
+        if stops_itself:
+            # A sure winner rests once it is precise, even if the largest credit were to shrink.
+            resting = is_in & (last_half <= settings.precision * least.max(initial=0.0))
+            self._half[resting], self.active = last_half[resting], self.active & ~resting
+        return self._report(draft, self._candidates & ~null, converged)
 
-    def _is_settled(self, precise: Bools) -> bool:
-        stop = getattr(self._settings, "stop", "values")
-        least, most = (bound[self.active] for bound in self._bounds())
-        # A candidate's rank lies between the number surely above it and the number possibly so.
-        best = len(least) - np.searchsorted(np.sort(least), most, side="right")
-        worst = len(most) - np.searchsorted(np.sort(most), least, side="left") - 1
-        placed = {"values": False, "order": best == worst, "set": worst < self._k}[stop]
-        return bool((precise[self.active] | (placed & (least > 0))).all())
+    def _ranks(self) -> tuple[Ints, Ints]:
+        """How many other candidates are surely above each one, and how many possibly."""
+        least, most = self._bounds()
+        lows, highs = np.sort(least[self._candidates]), np.sort(most[self._candidates])
+        surely = len(lows) - np.searchsorted(lows, most, side="right")
+        return surely, len(highs) - np.searchsorted(highs, least, side="left") - 1
 
 
 class PaperTopK(_Candidates):
