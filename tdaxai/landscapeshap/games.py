@@ -2,17 +2,26 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from tdaxai.compiled import Bools, Floats, Ints
-from tdaxai.landscapeshap.walk import Cells, Projection, Walker, coalition_features
+from tdaxai.landscapeshap.walk import Arrivals, Cells, Projection, Steps, Walker, coalition_features
 from tdaxai.models.affine import AffineMap
 from tdaxai.models.smooth import Smooth, finish_rows
 
 # Numbers per batch: many for a user's model, which has a cost per call; few to stay in cache.
 MODEL_BATCH = 2**22
 CACHE_BATCH = 2**16
+
+
+class Added(NamedTuple):
+    """What each arrival adds to the output and to the guide's score, and if it took a model call."""
+
+    output: Floats
+    linear: Floats
+    evaluated: Bools
 
 
 class Game(ABC):
@@ -26,7 +35,11 @@ class Game(ABC):
         A measure of how much each player could change the features.
     twins : ndarray
         Players with the same number are interchangeable.
+    calls_model : bool
+        Whether the cost lies in calls of the model, and not in walking along a permutation.
     """
+
+    calls_model = True
 
     def __init__(self, base_value: float, visible: Bools, sizes: Floats, twins: Ints) -> None:
         self.base_value, self.sizes, self.twins = base_value, sizes, twins
@@ -39,15 +52,15 @@ class Game(ABC):
         """The model's output on each coalition; a mask has a column per live player."""
 
     @abstractmethod
-    def _steps(self, orders: Ints, active: Bools, skip_idle: bool) -> tuple[Floats, Ints, Ints]:
-        """As `Walker.steps`."""
+    def _steps(self, arrivals: Arrivals, skip_idle: bool) -> Steps:
+        """The outputs around each measured arrival."""
 
-    def contributions(self, orders: Ints, active: Bools, skip_idle: bool = True) -> Floats:
-        """What each active player adds on arrival, as (orders, all players)."""
-        values, before, after = self._steps(orders, active, skip_idle)
-        self.n_evaluations += len(values)
-        values = np.append(self.base_value, values)
-        return by_player(values[after] - values[before], orders, len(self.sizes))
+    def contributions(self, arrivals: Arrivals, skip_idle: bool = True) -> Added:
+        """What each measured arrival adds, in the layout of `arrivals`."""
+        outputs, before, after, linear = self._steps(arrivals, skip_idle)
+        self.n_evaluations += len(outputs)
+        outputs = np.append(self.base_value, outputs)
+        return Added(outputs[after] - outputs[before], linear, after > 0)
 
 
 class FeatureGame(Game):
@@ -71,25 +84,27 @@ class FeatureGame(Game):
 
     def use_weights(self, weights: Floats) -> None:
         """Evaluate an affine model by its weights."""
-        projection = Projection.onto(weights[:, None])
-        self._walker = Walker(
-            self.cells, projection, lambda sums, _: sums[:, 0] + self.base_value, CACHE_BATCH
-        )
+        self._use(Projection.onto(weights[:, None]), lambda sums, _: sums[:, 0] + self.base_value)
 
-    def use_formula(self, smooth: Smooth) -> None:
+    def use_formula(self, smooth: Smooth, guide: Floats | None) -> None:
         """Update a network's first layer, or a kernel machine's distances, cell by cell."""
         front, core = smooth
         if front.is_columnwise:
-            projection, finish = _fold(front, core.first), core.finish
             at_rest = front.offset @ front.offset
-            self._walker = Walker(
-                self.cells, projection, lambda z, norms: finish(z, norms + at_rest), CACHE_BATCH
-            )
+            projection = _fold(front, core.first)
+            self._use(projection, lambda sums, norms: core.finish(sums, norms + at_rest), guide)
         else:
             projection = Projection.onto(front.matrix)._replace(start=front.offset)
-            self._walker = Walker(
-                self.cells, projection, lambda rows, _: finish_rows(core, rows), CACHE_BATCH
-            )
+            self._use(projection, lambda rows, _: finish_rows(core, rows), guide)
+
+    def _use(
+        self,
+        projection: Projection,
+        finish: Callable[[Floats, Floats], Floats],
+        guide: Floats | None = None,
+    ) -> None:
+        self._walker = Walker(self.cells, projection, finish, CACHE_BATCH, guide)
+        self.calls_model = False
 
     def worth(self, masks: Bools) -> Floats:
         self.n_evaluations += len(masks)
@@ -99,8 +114,8 @@ class FeatureGame(Game):
             [self._score(coalition_features(self.cells, self.live, part)) for part in batches]
         )
 
-    def _steps(self, orders: Ints, active: Bools, skip_idle: bool) -> tuple[Floats, Ints, Ints]:
-        return self._walker.steps(orders, active, skip_idle)
+    def _steps(self, arrivals: Arrivals, skip_idle: bool) -> Steps:
+        return self._walker.steps(arrivals, skip_idle)
 
 
 class BlackBoxGame(Game):
@@ -127,19 +142,19 @@ class BlackBoxGame(Game):
             values.append(self._score(by_player(part, self.live[None], len(self.sizes))))
         return np.concatenate(values)
 
-    def _steps(self, orders: Ints, active: Bools, skip_idle: bool) -> tuple[Floats, Ints, Ints]:
-        measured = active[orders]
+    def _steps(self, arrivals: Arrivals, skip_idle: bool) -> Steps:
+        orders, measured, _ = arrivals
         # The coalition after place j is needed if the arrival at j or at j + 1 is measured.
         needed = measured | np.pad(measured[:, 1:], [(0, 0), (0, 1)])
         indices = needed.cumsum().reshape(orders.shape)
         before = np.pad(indices[:, :-1], [(0, 0), (1, 0)]) * measured
         places = by_player(np.arange(orders.shape[1]), orders, len(self.sizes))
         walks, lasts = np.nonzero(needed)
-        values = [np.empty(0)]
+        values: list[Floats] = [np.empty(0)]
         for at in range(0, len(walks), self._batch_rows):
             batch = slice(at, at + self._batch_rows)
             values.append(self._score(places[walks[batch]] <= lasts[batch, None]))
-        return np.concatenate(values), before, indices * measured
+        return Steps(np.concatenate(values), before, indices * measured, np.zeros(orders.shape))
 
 
 def tent_sizes(cells: Cells) -> Floats:

@@ -10,13 +10,12 @@ from sklearn.utils import check_scalar
 from tdaxai.compiled import Floats
 from tdaxai.explanation import Explanation
 from tdaxai.landscapeshap.closed_form import linear_credit
-from tdaxai.landscapeshap.control import Control
+from tdaxai.landscapeshap.control import Control, fit_control
 from tdaxai.landscapeshap.games import FeatureGame, Game
 from tdaxai.landscapeshap.problem import KnownProblem, Problem
 from tdaxai.landscapeshap.samplers import PlainSampler, SobolSampler
 from tdaxai.landscapeshap.trees import tree_credit
 from tdaxai.landscapeshap.walk import coalition_features
-from tdaxai.models.smooth import Smooth
 from tdaxai.models.steps import dense, transform
 from tdaxai.sampling.enumeration import ALWAYS_ENUMERATED, all_coalitions, shapley_values
 from tdaxai.sampling.estimate import Estimate
@@ -65,11 +64,10 @@ def solve(problem: Problem, game: Game, settings: Settings) -> Iterator[Explanat
         return iter([_with_top(result, settings)])
     rng, control = np.random.default_rng(settings.random_state), None
     if isinstance(problem, KnownProblem) and isinstance(game, FeatureGame):
-        smooth = _speed_up(problem, game)
-        if smooth is not None and not is_plain:
-            control = Control(game, problem.blocks, smooth, rng)
+        control = _speed_up(problem, game, None if is_plain else rng)
+    total = problem.prediction - problem.base_value
     sampler: Sampler = (
-        PlainSampler(game, rng) if is_plain else SobolSampler(game, control, settings.budget, rng)
+        PlainSampler(game, rng) if is_plain else SobolSampler(game, control, total, rng)
     )
     rule = (EveryPlayer if settings.k is None else TopK)(n_players, settings)
     draft = problem.result(values, "plain" if is_plain else "sampling", n_players - n_live)
@@ -135,8 +133,10 @@ def _exact_trees(problem: KnownProblem, game: Game, max_states: int) -> Explanat
     return None
 
 
-def _speed_up(problem: KnownProblem, game: FeatureGame) -> Smooth | None:
-    """Let the game use the model's structure, and return the formula if the model has one."""
+def _speed_up(
+    problem: KnownProblem, game: FeatureGame, rng: np.random.Generator | None
+) -> Control | None:
+    """Let the game use the model's structure. Given `rng`, a smooth model also gets a control."""
     if (weights := linear_weights(problem)) is not None:
         game.use_weights(weights)
         return None
@@ -147,8 +147,9 @@ def _speed_up(problem: KnownProblem, game: FeatureGame) -> Smooth | None:
     if not problem.agrees(*smooth(coalition_features(game.cells, game.live, ends))):
         problem.notes.append(UNFAITHFUL)
         return None
-    game.use_formula(smooth)
-    return smooth
+    control = None if rng is None else fit_control(game, problem.blocks, smooth, rng)
+    game.use_formula(smooth, None if control is None else control.weights)
+    return control
 
 
 def _coalitions(problem: Problem, n_live: int) -> np.ndarray:

@@ -1,11 +1,13 @@
 """Permutation samplers for a diagram's game: the paper's, and a faster one."""
 
 import numpy as np
-from scipy.stats import qmc
 
-from tdaxai.compiled import Bools, Floats
-from tdaxai.landscapeshap.control import Control
-from tdaxai.landscapeshap.games import Game
+from tdaxai.compiled import Bools, Floats, Ints, kernel
+from tdaxai.landscapeshap.control import Control, span_of
+from tdaxai.landscapeshap.games import Game, by_player
+from tdaxai.landscapeshap.sobol import SobolOrders
+from tdaxai.landscapeshap.thinning import Thinning
+from tdaxai.landscapeshap.walk import Arrivals
 from tdaxai.sampling.estimate import Estimate, Moments, average_twins
 
 N_REPLICATES = 8
@@ -25,7 +27,8 @@ class PlainSampler:
         game, moments, n_players = self._game, self._moments, len(active)
         size = min(max(self._n_samples // 8, 8), max(MAX_ARRIVALS // n_players, 1), remaining)
         orders = self._rng.random((size, n_players)).argsort(axis=1)
-        added = game.contributions(orders, active, skip_idle=False)
+        arrivals = Arrivals.untimed(orders, active[orders])
+        added = by_player(game.contributions(arrivals, skip_idle=False).output, orders, n_players)
         # Null players are walked as printed, but what they add is only rounding.
         added[:, np.setdiff1d(np.arange(n_players), game.live)] = 0.0
         moments.add(added[:, active], active)
@@ -41,22 +44,15 @@ class SobolSampler:
     """Arrival times from independently scrambled Sobol sequences, whose spread gives intervals."""
 
     def __init__(
-        self, game: Game, control: Control | None, budget: int, rng: np.random.Generator
+        self, game: Game, control: Control | None, total: float, rng: np.random.Generator
     ) -> None:
-        self._game, self._control, self._rng = game, control, rng
-        # Scrambling takes time cubic in the bits, so take no more than the budget needs.
-        self._bits = min(max(int(budget).bit_length(), 15) - 2, 30)
-        n_live, most = len(game.live), qmc.Sobol.MAXDIM
-        widths = [min(most, n_live - at) for at in range(0, n_live, most)]
-        self._engines = [
-            [qmc.Sobol(width, bits=self._bits, rng=rng) for width in widths]
-            for _ in range(N_REPLICATES)
-        ]
-        self._length = 0
+        self._game, self._control, self._total, self._rng = game, control, total, rng
+        self._orders = SobolOrders(len(game.live), N_REPLICATES, rng)
+        self._length, self._thinning = 0, Thinning(game)
         self._count = np.zeros(len(game.sizes))
-        # Per replicate and player, sums of y, c, y², yc, c² and y ≠ 0: y is the contribution
-        # and c the control's.
-        self._sums = np.zeros((6, N_REPLICATES, len(game.sizes)))
+        # Per replicate and player, the sums that `_tally` keeps.
+        self._sums = np.zeros((N_REPLICATES, len(game.sizes), 8))
+        self._slopes = np.full((N_REPLICATES, len(game.sizes)), float(control is not None))
 
     def draw(self, active: Bools, remaining: int) -> Estimate:
         game = self._game
@@ -65,41 +61,72 @@ class SobolSampler:
         step = min(
             step, 2 ** max((MAX_ARRIVALS // N_REPLICATES // len(active)).bit_length() - 1, 0)
         )
-        times = np.concatenate(
-            [np.hstack([engine.random(step) for engine in row]) for row in self._engines]
-        )
-        times += self._rng.random(times.shape) * 2.0**-self._bits
-        places = times.argsort(axis=1)
-        orders = game.live[places]
-        y = game.contributions(orders, active)
-        c = np.zeros_like(y)
-        if self._control is not None:
-            c = self._control.contributions(orders, np.take_along_axis(times, places, 1), active)
-        terms = np.stack([y, c, y * y, y * c, c * c, y != 0])
-        self._sums += terms.reshape(6, N_REPLICATES, step, -1).sum(axis=2)
+        places, times = self._orders.draw(step)
+        orders, spans = game.live[places], span_of(times)
+        weights = self._thinning.weights(orders, spans, active, self._levels(step))
+        arrivals = Arrivals(orders, weights > 0, spans)
+        added = game.contributions(arrivals)
+        self._thinning.learn(arrivals, added, weights)
+        _tally(orders, weights, added.output, added.linear, self._slopes, self._sums)
         self._length += step
         self._count += step * active
-        return self._estimate()
+        return self._estimate(is_whole=bool(active.all()))
 
-    def _estimate(self) -> Estimate:
-        game, count = self._game, self._count
-        y, c, yy, yc, cc, n_effective = self._sums
-        replicates, squares = y / count, yy
+    def _levels(self, step: int) -> Floats:
+        """A uniform number per permutation. Those under any bound are aligned runs of a sequence."""
+        flips = self._rng.integers(step, size=(N_REPLICATES, 1))
+        return (((np.arange(step) ^ flips) + self._rng.random((N_REPLICATES, 1))) / step).ravel()
+
+    def _estimate(self, is_whole: bool) -> Estimate:
+        game, count, known = self._game, self._count, np.zeros(1)
+        y, c, yy, yc, cc, n_effective, z, z_total = np.moveaxis(self._sums, 2, 0)
         if self._control is not None:
-            slope = _slopes(y, c, yc, cc, count)
-            replicates = replicates - slope * (c / count - self._control.means)
-            squares = yy - 2 * slope * yc + slope**2 * cc
+            self._slopes, known = _slopes(y, c, yc, cc, count), self._control.means
+        slopes = self._slopes
+        replicates = y / count - slopes * (c / count - known)
+        squares = np.maximum((yy - 2 * slopes * yc + slopes**2 * cc).sum(axis=0), 0)
+        if is_whole and squares.any():
+            # Restore each replicate's sum here, so that the intervals include what that moves.
+            # A player takes the blame as far as it varies with the total.
+            z = z.sum(axis=0)
+            blame = z_total.sum(axis=0) - z * z.sum() / (count * N_REPLICATES) + 0.1 * squares
+            missing = self._total - replicates.sum(axis=1, keepdims=True)
+            replicates += missing * (blame / blame.sum())
         replicates = average_twins(replicates, game.twins)
-        squares, n_effective = np.maximum(squares.sum(axis=0), 0), n_effective.sum(axis=0)
         variance = replicates.var(axis=0, ddof=1) / N_REPLICATES
-        unseen = unseen_variance(game, squares, n_effective, count * N_REPLICATES)
+        unseen = unseen_variance(game, squares, n_effective.sum(axis=0), count * N_REPLICATES)
         variance += average_twins(unseen[None], game.twins)[0]
         n_samples = self._length * N_REPLICATES
         mean = replicates.mean(axis=0)
         return Estimate(mean, variance, N_REPLICATES - 1, n_samples, game.n_evaluations)
 
 
-def unseen_variance(game: Game, squares: Floats, n_effective: Floats, count: Floats) -> Floats:
+@kernel
+def _tally(
+    orders: Ints, weights: Floats, outputs: Floats, linear: Floats, slopes: Floats, sums: Floats
+) -> None:
+    """Add up y, c, y², yc, c², y ≠ 0, z, and z times its permutation's total of z.
+
+    y is a weighted contribution, c the control's, and z what the control leaves of y.
+    """
+    left = np.empty(orders.shape[1])
+    for row in range(len(orders)):
+        replicate, total = row * len(sums) // len(orders), 0.0
+        for place in range(len(left)):
+            player, weight = orders[row, place], weights[row, place]
+            y, c = weight * outputs[row, place], weight * linear[row, place]
+            left[place] = y - slopes[replicate, player] * c
+            total += left[place]
+            terms = (y, c, y * y, y * c, c * c, 1.0 * (y != 0), left[place])
+            for slot in range(7):
+                sums[replicate, player, slot] += terms[slot]
+        for place in range(len(left)):
+            sums[replicate, orders[row, place], 7] += left[place] * total
+
+
+def unseen_variance(
+    game: Game, squares: Floats, n_effective: Floats, count: Floats | Ints
+) -> Floats:
     """The variance that one more contribution, not met so far, would add to each mean.
 
     Small points contribute rarely, so a small sample variance proves nothing. The size of that

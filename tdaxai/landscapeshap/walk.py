@@ -52,6 +52,33 @@ class Projection(NamedTuple):
         return cls(np.ascontiguousarray(matrix), np.zeros(matrix.shape[1]), no_norm, no_norm)
 
 
+class Arrivals(NamedTuple):
+    """Permutations, a row each: who arrives, whether that is measured, and in which span of time."""
+
+    players: Ints
+    measured: Bools
+    spans: Ints
+
+    @classmethod
+    def untimed(cls, players: Ints, measured: Bools) -> "Arrivals":
+        """Arrivals that all fall in the first span."""
+        return cls(players, measured, np.zeros_like(players))
+
+
+class Steps(NamedTuple):
+    """The outputs along some permutations, and for each arrival the index of those around it.
+
+    Index 0 stands for the empty coalition and is not among `outputs`, which start at 1. An arrival
+    that is not measured, or is skipped for changing nothing, has 0 before and after. `linear` is
+    what a measured arrival adds under the guide's weights for its span.
+    """
+
+    outputs: Floats
+    before: Ints
+    after: Ints
+    linear: Floats
+
+
 def flatten_blocks(blocks: list[Block], n_players: int, width: int) -> Cells:
     """Lay the blocks out for the kernels."""
     tents = [block for block in blocks if isinstance(block, TentBlock)]
@@ -60,13 +87,15 @@ def flatten_blocks(blocks: list[Block], n_players: int, width: int) -> Cells:
         if isinstance(block, SumBlock):
             vectors[block.players, block.columns] += block.vectors * block.factor
     no_ints, sizes = np.empty(0, dtype=np.int64), [len(block.grid) for block in tents]
-    entries, columns = [(no_ints, no_ints, np.empty(0))], [no_ints]
+    entries: list[tuple[Ints, Ints, Floats]] = [(no_ints, no_ints, np.empty(0))]
+    columns = [no_ints]
     for block, first_node in zip(tents, np.cumsum([0, *sizes]), strict=False):
         starts, stops = tent_spans(block.points, block.grid)
         rows = np.repeat(np.arange(len(starts)), stops - starts)
         nodes = np.arange(len(rows)) + (stops - np.cumsum(stops - starts))[rows]
         heights = block.height(block.points[rows, 0], block.points[rows, 1], block.grid[nodes])
-        entries.append((block.players[rows], nodes + first_node, np.maximum(heights, 0.0)))
+        up = heights > 0
+        entries.append((block.players[rows[up]], nodes[up] + first_node, heights[up]))
         columns.append(block.column + np.arange(len(block.grid)))
     owners, nodes, heights = map(np.concatenate, zip(*entries, strict=True))
     order = owners.argsort(kind="stable")
@@ -84,7 +113,10 @@ def flatten_blocks(blocks: list[Block], n_players: int, width: int) -> Cells:
 
 
 class Walker:
-    """Plays permutations, and hands the rows that they pass through to `finish` in batches."""
+    """Plays permutations, and hands the rows that they pass through to `finish` in batches.
+
+    `guide` has a row of weights on the features for each span of time.
+    """
 
     def __init__(
         self,
@@ -92,51 +124,71 @@ class Walker:
         projection: Projection,
         finish: Callable[[Floats, Floats], Floats],
         batch_values: int,
+        guide: Floats | None = None,
     ) -> None:
-        self._cells, self._projection, self._finish = cells, projection, finish
+        # Reading the matrix is most of a walk's time, and its rounding is far below sampling error.
+        self._projection = projection._replace(matrix=projection.matrix.astype(np.float32))
+        self._cells, self._finish = cells, finish
+        self._guide = np.empty((0, cells.width)) if guide is None else np.ascontiguousarray(guide)
         self._jumps = cells.vectors @ projection.matrix[: cells.vectors.shape[1]]
         self._row_width = projection.matrix.shape[1] or cells.width
         self._batch_rows = max(batch_values // self._row_width, 16)
 
-    def steps(self, orders: Ints, active: Bools, skip_idle: bool) -> tuple[Floats, Ints, Ints]:
-        """The outputs along each order, and for each arrival the index of those before and after.
-
-        Index 0 stands for the empty coalition and is not among the outputs, which start at 1.
-        An arrival that is not active, or is skipped for changing nothing, has 0 for both.
-        """
-        cells, state = self._cells, _new_state(self._cells, self._projection)
-        before, after = np.zeros((2, orders.size), dtype=np.int64)
-        capacity = min(self._batch_rows, 2 * orders.size + 2)
+    def steps(self, arrivals: Arrivals, skip_idle: bool) -> Steps:
+        """Walk each permutation as far as its last measured arrival."""
+        cells, shape = self._cells, arrivals.players.shape
+        arrivals = Arrivals(*map(np.ascontiguousarray, arrivals))
+        stops = (arrivals.measured * np.arange(1, shape[1] + 1)).max(axis=1, initial=0)
+        before, after = np.zeros((2, *shape), dtype=np.int64)
+        steps = Steps(np.empty(0), before, after, np.zeros(shape))
+        capacity = min(self._batch_rows, 2 * np.count_nonzero(arrivals.measured) + 2)
         rows, norms = np.empty((capacity, self._row_width)), np.empty(capacity)
-        cursor, outputs = np.zeros(3, dtype=np.int64), []
-        arrivals = orders.ravel(), orders.shape[1], active, skip_idle
-        while cursor[0] < orders.size:
-            plan = cells, self._projection, self._jumps, state
-            count = _walk(*plan, *arrivals, cursor, rows, norms, before, after)
-            if count:
+        state, outputs = _new_state(cells, self._projection), []
+        plan = cells, self._projection, self._jumps, self._guide, arrivals, stops, skip_idle
+        while state.cursor[0] < shape[0]:
+            if count := _walk(*plan, state, rows, norms, steps):
                 outputs.append(self._finish(rows[:count], norms[:count]))
-        values = np.concatenate(outputs) if outputs else np.empty(0)
-        return values, before.reshape(orders.shape), after.reshape(orders.shape)
+        return steps._replace(outputs=np.concatenate(outputs)) if outputs else steps
 
 
 def coalition_features(cells: Cells, players: Ints, masks: Bools) -> Floats:
     """The features of each coalition; a mask has a column for each of `players`."""
-    nothing = Projection.onto(np.empty((cells.width, 0)))
-    features, jumps = np.empty((len(masks), cells.width)), np.empty((len(cells.vectors), 0))
-    _gather(cells, nothing, jumps, _new_state(cells, nothing), players, masks, features)
+    sizes = masks.sum(axis=1)
+    orders = players[np.argsort(~masks, axis=1, kind="stable")]
+    is_last = np.arange(1, len(players) + 1) == sizes[:, None]
+    whole_rows = Projection.onto(np.empty((cells.width, 0)))
+    walker = Walker(cells, whole_rows, lambda rows, _: rows, (2 * len(masks) + 2) * cells.width)
+    steps = walker.steps(Arrivals.untimed(orders, is_last), skip_idle=False)
+    features = np.zeros((len(masks), cells.width))
+    features[sizes > 0] = steps.outputs.reshape(-1, cells.width)[steps.after[is_last] - 1]
     return features
 
 
 class _State(NamedTuple):
+    cursor: Ints  # permutation, place, rows written, and the row that shows the state (or -1)
     stacks: Floats  # per node, the tallest tents so far
+    filled: Ints
     features: Floats
     products: Floats
     norm: Floats
+    changed: Ints  # the columns that an arrival changes, with what leaves and what enters each
+    leaving: Floats
+    entering: Floats
 
 
 def _new_state(cells: Cells, projection: Projection) -> _State:
-    stacks = np.zeros((len(cells.depths), cells.depths.max(initial=0)))
-    return _State(stacks, np.zeros(cells.width), projection.start.copy(), np.zeros(1))
+    n_nodes, room = len(cells.depths), cells.width + 4
+    return _State(
+        cursor=np.zeros(4, dtype=np.int64),
+        stacks=np.zeros((n_nodes, cells.depths.max(initial=0))),
+        filled=np.zeros(n_nodes, dtype=np.int64),
+        features=np.zeros(cells.width),
+        products=projection.start.copy(),
+        norm=np.zeros(1),
+        changed=np.zeros(room, dtype=np.uint64),
+        leaving=np.zeros(room),
+        entering=np.zeros(room),
+    )
 
 
 @kernel
@@ -144,116 +196,93 @@ def _walk(
     cells: Cells,
     projection: Projection,
     jumps: Floats,
-    state: _State,
-    arrivals: Ints,
-    n_per_order: int,
-    active: Bools,
+    guide: Floats,
+    arrivals: Arrivals,
+    stops: Ints,
     skip_idle: bool,
-    cursor: Ints,
+    state: _State,
     rows: Floats,
     norms: Floats,
-    before: Ints,
-    after: Ints,
+    steps: Steps,
 ) -> int:
-    """Go on from `cursor` until `rows` is full, and return the number of rows written."""
-    at, n_written, current = cursor[0], cursor[1], cursor[2]
-    reported = state.products if len(state.products) else state.features
-    count = 0
-    while at < len(arrivals) and count + 2 <= len(rows):
-        if at % n_per_order == 0:
-            _clear(state, projection)
-            current = 0
-        player = arrivals[at]
-        changes = _would_change(cells, state.stacks, player)
-        measured = active[player] and (changes or not skip_idle)
-        for side in range(2):
-            if side == 1 and (changes or measured):
-                _arrive(cells, projection, jumps, state, player)
-                current = -1
-            if measured and current < 0:
-                for column in range(len(reported)):
-                    rows[count, column] = reported[column]
-                norms[count] = state.norm[0]
-                count += 1
-                current = n_written + count
-            if measured:
-                (after if side else before)[at] = current
-        at += 1
-    cursor[0], cursor[1], cursor[2] = at, n_written + count, current
-    return count
+    """Go on from the cursor until `rows` is full, and return the number of rows written.
 
-
-@kernel
-def _gather(
-    cells: Cells,
-    projection: Projection,
-    jumps: Floats,
-    state: _State,
-    players: Ints,
-    masks: Bools,
-    features: Floats,
-) -> None:
-    for row in range(len(masks)):
-        _clear(state, projection)
-        for slot in range(len(players)):
-            if masks[row, slot]:
-                _arrive(cells, projection, jumps, state, players[slot])
-        for column in range(cells.width):
-            features[row, column] = state.features[column]
-
-
-@kernel
-def _clear(state: _State, projection: Projection) -> None:
-    state.stacks.fill(0.0)
-    state.features.fill(0.0)
-    state.norm[0] = 0.0
-    for unit in range(len(state.products)):
-        state.products[unit] = projection.start[unit]
-
-
-@kernel
-def _would_change(cells: Cells, stacks: Floats, player: int) -> bool:
-    for entry in range(cells.starts[player], cells.starts[player + 1]):
-        node = cells.nodes[entry]
-        if cells.heights[entry] > stacks[node, cells.depths[node] - 1]:
-            return True
-    for column in range(cells.vectors.shape[1]):  # noqa: SIM110 (numba has no generators)
-        if cells.vectors[player, column] != 0.0:
-            return True
-    return False
-
-
-@kernel
-def _arrive(
-    cells: Cells, projection: Projection, jumps: Floats, state: _State, player: int
-) -> None:
-    """Slide a player's tent into each stack that it is tall enough for, and add its vector."""
-    stacks, features, products = state.stacks, state.features, state.products
-    matrix, squares, slopes = projection.matrix, projection.squares, projection.slopes
-    norm = state.norm[0]
-    for entry in range(cells.starts[player], cells.starts[player + 1]):
-        node, height = cells.nodes[entry], cells.heights[entry]
-        if height <= stacks[node, cells.depths[node] - 1]:
+    This is one function because passing its arrays to helpers costs more than an arrival does.
+    """
+    starts, nodes, heights, depths, columns, strides, factors, vectors, _ = cells
+    matrix, start, squares, slopes = projection
+    players, measured, spans = arrivals
+    _, before, after, linear = steps
+    cursor, stacks, filled, features, products, last_norm, changed, leaving, entering = state
+    order, place, n_written, current = cursor[0], cursor[1], cursor[2], cursor[3]
+    reported, norm, count = products if len(products) else features, last_norm[0], 0
+    while order < len(players) and count + 2 <= len(rows):
+        if place == stops[order]:
+            order, place, current, norm = order + 1, 0, 0, 0.0
+            filled.fill(0)
+            features.fill(0.0)
+            for unit in range(len(products)):
+                products[unit] = start[unit]
             continue
-        for layer in range(cells.depths[node]):
-            held = stacks[node, layer]
-            if height > held:
-                column, factor = (
-                    cells.columns[node] + layer * cells.strides[node],
-                    cells.factors[node],
-                )
-                # In this order a column with one source is exactly its height: ties stay ties.
-                old = features[column]
-                new = (old - held * factor) + height * factor
-                features[column], stacks[node, layer], height = new, height, held
-                norm += (new - old) * (squares[column] * (new + old) + slopes[column])
-                for unit in range(len(products)):
-                    products[unit] += (new - old) * matrix[column, unit]
-    if cells.vectors.shape[1]:
-        for column in range(cells.width):
-            old, step = features[column], cells.vectors[player, column]
-            features[column] = old + step
-            norm += step * (squares[column] * (2 * old + step) + slopes[column])
-        for unit in range(len(products)):
+        # Slide the tent into each stack that it is tall enough for, from below.
+        player, n_changed = players[order, place], 0
+        for entry in range(starts[player], starts[player + 1]):
+            node, height = np.uint64(nodes[entry]), heights[entry]
+            layer, held, factor = filled[node], 0.0, factors[node]
+            if layer < depths[node]:
+                filled[node] += 1
+            else:
+                layer, held = layer - 1, stacks[node, layer - 1]
+            while height > held:
+                above = stacks[node, np.uint64(layer - 1)] if layer else np.inf
+                stacks[node, np.uint64(layer)] = kept = min(above, height)
+                slot = np.uint64(n_changed)
+                changed[slot] = columns[node] + layer * strides[node]
+                leaving[slot], entering[slot] = held * factor, kept * factor
+                n_changed, layer, held = n_changed + 1, layer - 1, above
+        n_stacked = n_changed
+        for index in range(vectors.shape[1]):
+            if vectors[player, index] != 0.0:
+                changed[n_changed], leaving[n_changed] = index, 0.0
+                entering[n_changed], n_changed = vectors[player, index], n_changed + 1
+        wanted = measured[order, place] and (n_changed > 0 or not skip_idle)
+        if wanted and current < 0:
+            for index in range(len(reported)):
+                rows[count, index] = reported[index]
+            norms[count], count, current = norm, count + 1, n_written + count + 1
+        for index in range(n_changed):
+            column = changed[index]
+            old = features[column]
+            # In this order a column with one source is exactly its height: ties stay ties.
+            features[column] = new = (old - leaving[index]) + entering[index]
+            entering[index] = new - old
+            norm += (new - old) * (squares[column] * (new + old) + slopes[column])
+        if wanted and len(guide):
+            span, added = np.uint64(spans[order, place]), 0.0
+            for index in range(n_changed):
+                added += entering[index] * guide[span, changed[index]]
+            linear[order, place] = added
+        # Four columns at a time, so that the products are loaded and stored less often.
+        for index in range(n_stacked, n_stacked + 3):
+            entering[index] = 0.0
+        for at in range(0, n_stacked if len(products) else 0, 4):
+            a, b, c, d = changed[at], changed[at + 1], changed[at + 2], changed[at + 3]
+            w, x = np.float32(entering[at]), np.float32(entering[at + 1])
+            y, z = np.float32(entering[at + 2]), np.float32(entering[at + 3])
+            for unit in range(len(products)):
+                pair = w * matrix[a, unit] + x * matrix[b, unit]
+                products[unit] += pair + (y * matrix[c, unit] + z * matrix[d, unit])
+        for unit in range(len(products) if n_changed > n_stacked else 0):
             products[unit] += jumps[player, unit]
-    state.norm[0] = norm
+        if wanted:
+            for index in range(len(reported)):
+                rows[count, index] = reported[index]
+            norms[count], count = norm, count + 1
+            before[order, place], after[order, place] = current, n_written + count
+            current = n_written + count
+        elif n_changed:
+            current = -1
+        place += 1
+    cursor[0], cursor[1], cursor[2], cursor[3] = order, place, n_written + count, current
+    last_norm[0] = norm
+    return count

@@ -20,13 +20,13 @@ from tdaxai.models.model import Model
 from tdaxai.models.outputs import has_pairwise_margins
 from tdaxai.models.steps import dense
 
-# Each activation, and its slope in terms of its own value.
+# Each activation, which overwrites its input, and its slope in terms of its own value.
 _ACTIVATIONS: dict[str, tuple[Any, Any]] = {
     "identity": (lambda z: z, np.ones_like),
-    "relu": (lambda z: np.maximum(z, 0.0), lambda a: a > 0),
-    "tanh": (np.tanh, lambda a: 1 - a**2),
-    "logistic": (special.expit, lambda a: a * (1 - a)),
-    "exp": (np.exp, lambda a: a),
+    "relu": (lambda z: np.maximum(z, 0.0, out=z), lambda a: a > 0),
+    "tanh": (lambda z: np.tanh(z, out=z), lambda a: 1 - a**2),
+    "logistic": (lambda z: special.expit(z, out=z), lambda a: a * (1 - a)),
+    "exp": (lambda z: np.exp(z, out=z), lambda a: a),
 }
 
 
@@ -45,7 +45,7 @@ class Network:
         return self.weights[0]
 
     def finish(self, products: Floats, squared_norms: Floats) -> Floats:
-        """The output, from the rows' products with `first`."""
+        """The output, from the rows' products with `first` (overwritten)."""
         return self._forward(products)[-1][:, self.column]
 
     def gradient(self, rows: Floats) -> Floats:
@@ -61,15 +61,16 @@ class Network:
         return slope @ self.first.T
 
     def _forward(self, products: Floats) -> list[Floats]:
-        sums, layers = products + self.biases[0], []
+        sums, layers = np.add(products, self.biases[0], out=products), []
         for weights, bias in zip(self.weights[1:], self.biases[1:], strict=True):
             layers.append(_ACTIVATIONS[self.activation][0](sums))
             sums = layers[-1] @ weights + bias
-        is_softmax = self.link == "softmax"
-        return [
-            *layers,
-            special.softmax(sums, 1) if is_softmax else _ACTIVATIONS[self.link][0](sums),
-        ]
+        if self.link == "softmax":
+            # NumPy reduces a few long rows much faster than many short ones.
+            sums = np.ascontiguousarray(sums.T)
+            odds = np.exp(sums - sums.max(axis=0))
+            return [*layers, (odds / odds.sum(axis=0)).T]
+        return [*layers, _ACTIVATIONS[self.link][0](sums)]
 
 
 class KernelMachine:

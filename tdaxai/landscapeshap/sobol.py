@@ -1,0 +1,58 @@
+"""Quasi-random arrival orders: one Sobol sequence under several independent nested scrambles."""
+
+import numpy as np
+from scipy.stats import qmc
+
+from tdaxai.compiled import Floats, Ints, kernel
+
+
+class SobolOrders:
+    """Each order is uniformly random, and those of one replicate are evenly spread.
+
+    SciPy's own scramble is linear, whose errors have tails too heavy for intervals from a few
+    replicates, and takes longer to set up than a short run does.
+    """
+
+    def __init__(self, n_players: int, n_replicates: int, rng: np.random.Generator) -> None:
+        self._engine = qmc.Sobol(min(n_players, qmc.Sobol.MAXDIM), scramble=False, bits=32)
+        self._keys = rng.integers(2**32, size=(n_replicates, 6, n_players))
+
+    def draw(self, n_orders: int) -> tuple[Ints, Floats]:
+        """The next orders of each replicate in turn, and the rising arrival times along them."""
+        n_players = self._keys.shape[2]
+        points = (self._engine.random(n_orders) * 2**32).astype(np.int64)
+        # Past SciPy's last dimension the first ones serve again, under other scrambles.
+        points = points.take(np.arange(n_players), axis=1, mode="wrap")
+        stamps = np.empty((len(self._keys), n_orders, n_players), dtype=np.int64)
+        _scramble(points, self._keys, stamps)
+        stamps = stamps.reshape(-1, n_players)
+        stamps.sort(axis=1)
+        return stamps & (2**31 - 1), (stamps >> 31) * 2.0**-32
+
+
+@kernel
+def _scramble(points: Ints, keys: Ints, stamps: Ints) -> None:
+    """Write each arrival time above its player's number, so that one sort gives both.
+
+    Carries only run upwards, so on mirrored digits these steps flip each digit by a random function
+    of those before it, as Owen's scramble does.
+    """
+    for replicate in range(len(keys)):
+        for row in range(len(points)):
+            for player in range(points.shape[1]):
+                digits = _mirror(points[row, player])
+                for at in range(0, 6, 3):
+                    digits += keys[replicate, at, player]
+                    digits *= keys[replicate, at + 1, player] | 1
+                    digits ^= digits * (keys[replicate, at + 2, player] << 1)
+                stamps[replicate, row, player] = (_mirror(digits & 0xFFFFFFFF) << 31) | player
+
+
+@kernel
+def _mirror(digits: int) -> int:
+    """32 binary digits in reverse."""
+    digits = (digits >> 16) | ((digits & 0xFFFF) << 16)
+    digits = ((digits >> 8) & 0x00FF00FF) | ((digits & 0x00FF00FF) << 8)
+    digits = ((digits >> 4) & 0x0F0F0F0F) | ((digits & 0x0F0F0F0F) << 4)
+    digits = ((digits >> 2) & 0x33333333) | ((digits & 0x33333333) << 2)
+    return ((digits >> 1) & 0x55555555) | ((digits & 0x55555555) << 1)
