@@ -10,6 +10,7 @@ are as narrow, at the same confidence for all five together.
 import argparse
 
 import numpy as np
+import pandas as pd
 from diagram_common import fit, held_out, orbits
 from sklearn.svm import SVC
 
@@ -34,36 +35,44 @@ def black_box(model, diagram):
     def margin(rows):
         rows = (rows - scaler.mean_) / scaler.scale_
         squares = (rows**2).sum(axis=1)[:, None] - 2 * rows @ vectors.T + (vectors**2).sum(axis=1)
-        return np.exp(-machine._gamma * squares) @ weights
+        return np.exp(-machine._gamma * squares) @ weights / (len(starts) - 2)
 
     return margin
 
 
-def widest(result, points):
-    return (result.upper - result.values)[points].max()
+def compare(model, diagram, n_seeds):
+    explainer = tx.DiagramExplainer(black_box(model, diagram), model[0])
+    runs = [explainer.explain(diagram, k=K, random_state=seed) for seed in range(n_seeds)]
+    # A long run on the SVM's own formula stands in for exact values.
+    truth = tx.DiagramExplainer(model).explain(diagram, n_samples=16_384, random_state=n_seeds)
+    points = truth.top[:K]
+    reached = np.mean([(run.upper - run.values)[points].max() for run in runs])
+    for full in explainer.estimates(diagram, tolerance=0, confidence=1 - 0.05 / K):
+        if (full.upper - full.values)[points].max() <= reached:
+            break
+    rows = np.mean([run.n_evaluations for run in runs])
+    inside = [(run.lower <= truth.values) & (truth.values <= run.upper) for run in runs]
+    return {
+        "points": len(diagram),
+        "rows": rows,
+        "rows, no pruning": full.n_evaluations,
+        "share": rows / full.n_evaluations,
+        "top k inside": np.mean([set(points) <= set(run.top) for run in runs]),
+        "all intervals hold": np.mean([a[r.top].all() for a, r in zip(inside, runs, strict=True)]),
+        "returned": np.mean([len(run.top) for run in runs]),
+        "long run's error": (truth.upper - truth.values).max() / abs(truth.values).max(),
+    }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--orbits-per-class", type=int, default=40)
+    parser.add_argument("--seeds", type=int, default=20)
     args = parser.parse_args()
-    diagrams, labels = orbits(args.orbits_per_class)
-    model, ratios = fit(SVC(C=10), diagrams, labels), []
-    for diagram in held_out(diagrams, labels):
-        explainer = tx.DiagramExplainer(black_box(model, diagram), model[0])
-        pruned = explainer.explain(diagram, k=K)
-        points = pruned.top[:K]
-        for full in explainer.estimates(diagram, tolerance=0, confidence=1 - 0.05 / K):
-            if widest(full, points) <= widest(pruned, points):
-                break
-        ratios.append(pruned.n_evaluations / full.n_evaluations)
-        print(
-            f"{len(diagram)} points: {pruned.n_evaluations:,} rows ({pruned.n_samples} samples, "
-            f"{len(pruned.top)} finalists) against {full.n_evaluations:,} ({full.n_samples}); "
-            f"share {ratios[-1]:.3f}",
-            flush=True,
-        )
-    print(f"Median share: {np.median(ratios):.3f}")
+    diagrams, labels = orbits(40)
+    model = fit(SVC(C=10), diagrams, labels)
+    table = pd.DataFrame(compare(model, d, args.seeds) for d in held_out(diagrams, labels))
+    print(table.round(3).to_string())
+    print(f"Share of all rows: {table['rows'].sum() / table['rows, no pruning'].sum():.3f}")
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from tdaxai.landscapeshap.control import Control, fit_control
 from tdaxai.landscapeshap.games import FeatureGame, Game
 from tdaxai.landscapeshap.problem import KnownProblem, Problem
 from tdaxai.landscapeshap.samplers import PlainSampler, SobolSampler
+from tdaxai.landscapeshap.screening import ScreeningSampler
 from tdaxai.landscapeshap.trees import tree_credit
 from tdaxai.landscapeshap.walk import coalition_features
 from tdaxai.models.steps import dense, transform
@@ -66,9 +67,13 @@ def solve(problem: Problem, game: Game, settings: Settings) -> Iterator[Explanat
     if isinstance(problem, KnownProblem) and isinstance(game, FeatureGame):
         control = _speed_up(problem, game, None if is_plain else rng)
     total = problem.prediction - problem.base_value
-    sampler: Sampler = (
-        PlainSampler(game, rng) if is_plain else SobolSampler(game, control, total, rng)
-    )
+    sampler: Sampler
+    if is_plain:
+        sampler = PlainSampler(game, rng)
+    elif settings.k is not None and game.calls_model:
+        sampler = ScreeningSampler(game, rng)
+    else:
+        sampler = SobolSampler(game, control, total, rng)
     rule = (EveryPlayer if settings.k is None else TopK)(n_players, settings)
     draft = problem.result(values, "plain" if is_plain else "sampling", n_players - n_live)
     return run(sampler, rule, draft, settings)

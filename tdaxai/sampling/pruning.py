@@ -54,7 +54,7 @@ def absolute_bounds(lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
 
 
 class _Candidates:
-    """The candidates, those of them that are still `active`, and everyone's last interval."""
+    """The candidates, those of them to sample next (`active`), and everyone's last interval."""
 
     def __init__(self, n_players: int, settings: Settings) -> None:
         self.active = np.ones(n_players, dtype=bool)
@@ -69,23 +69,24 @@ class _Candidates:
     def _update(self, estimate: Estimate, risk: float) -> None:
         """Take in the active players' means and intervals."""
         self._values[self.active] = estimate.mean[self.active]
-        self._half = self._half_widths(estimate, risk)
+        self._half[self.active] = self._half_widths(estimate, risk)
 
     def _half_widths(self, estimate: Estimate, risk: float) -> Floats:
-        """New for the active players, with the risk shared among the candidates (Bonferroni)."""
-        active, half = self.active, self._half.copy()
-        dof = np.broadcast_to(estimate.dof, active.shape)[active]
-        fresh = estimate._replace(variance=estimate.variance[active], dof=dof)
-        half[active] = fresh.half_widths(1 - risk / max(self._candidates.sum(), 1))
-        return half
+        """Those of the active players, with the risk shared among the candidates (Bonferroni)."""
+        dof = np.broadcast_to(estimate.dof, self.active.shape)[self.active]
+        fresh = estimate._replace(variance=estimate.variance[self.active], dof=dof)
+        return fresh.half_widths(1 - risk / max(self._candidates.sum(), 1))
 
     def _bounds(self) -> tuple[Floats, Floats]:
         return absolute_bounds(self._values - self._half, self._values + self._half)
 
     def _threshold(self) -> float:
         """θ of Algorithm 3: the k-th largest of the candidates' absolute lower bounds."""
-        least = np.sort(self._bounds()[0][self._candidates])
-        return float(least[-self._k]) if len(least) >= self._k else 0.0
+        return self._kth_largest(self._bounds()[0])
+
+    def _kth_largest(self, numbers: Floats) -> float:
+        ordered = np.sort(numbers[self._candidates])
+        return float(ordered[-self._k]) if len(ordered) >= self._k else 0.0
 
     def _prune(self, losers: Bools, n_samples: int) -> None:
         self._pruned_at[self._candidates & losers] = n_samples
@@ -109,11 +110,15 @@ class TopK(_Candidates):
 
     Half of the risk is spread over the looks. The other half is kept for each player's last
     interval, whose moment is chosen by its width and not by where it lies, so it is one look.
+
+    Two kinds of candidate are not sampled. A sure winner that is precise enough is finished. A
+    likely loser waits for θ to rise past it, and is taken up again if θ is set to fall short.
     """
 
     def __init__(self, n_players: int, settings: Settings) -> None:
         super().__init__(n_players, settings)
-        self._n_looks = 0
+        self._n_looks, self._last_half = 0, np.zeros(n_players)
+        self._finished = np.zeros(n_players, dtype=bool)
 
     def judge(self, estimate: Estimate, draft: Explanation) -> Explanation:
         settings, risk = self._settings, (1 - self._settings.confidence) / 2
@@ -121,27 +126,39 @@ class TopK(_Candidates):
         # These shares add up to 1, however many looks there will be.
         share = EARLY_LOOKS / ((self._n_looks + EARLY_LOOKS - 1) * (self._n_looks + EARLY_LOOKS))
         self._update(estimate, share * risk)
-        size, last_half = np.abs(self._values), self._half_widths(estimate, risk)
+        self._last_half[self.active] = self._half_widths(estimate, risk)
+        size = np.abs(self._values)
         largest = size[self._candidates].max(initial=0.0)
         rounding = 1e-12 * largest + 1e-14 * max(abs(draft.prediction), abs(draft.base_value))
         allowed, stops_itself = settings.precision * largest + rounding, settings.n_samples is None
-        is_ripe = stops_itself and (last_half <= allowed)[self.active].all()
+        is_ripe = stops_itself and (self._last_half <= allowed)[self.active].all()
         if is_ripe or estimate.n_samples >= settings.budget:
-            self._half = last_half
-        precise, (least, reach) = self._half <= allowed, self._bounds()
+            self._half = np.where(self._candidates, self._last_half, self._half)
+        precise, reach = self._half <= allowed, self._bounds()[1]
         # A model in single precision can jitter by this much when a null player moves.
         null = (size <= rounding) | ((size <= self._half) & (reach <= 1e-6 * largest))
         self._prune((reach + rounding < self._threshold()) | (null & precise), estimate.n_samples)
         best, worst = self._ranks()
-        is_in = (worst < self._k) & (least > 0)
+        is_in = (worst < self._k) & (size > self._half)
         stop = getattr(settings, "stop", "values")
         placed = is_in & {"values": False, "order": best == worst, "set": True}[stop]
-        converged = bool((precise | placed)[self.active].all())
-        if stops_itself:
-            # A sure winner rests once it is precise, even if the largest credit were to shrink.
-            resting = is_in & (last_half <= settings.precision * least.max(initial=0.0))
-            self._half[resting], self.active = last_half[resting], self.active & ~resting
+        converged = bool((precise | placed | self._finished)[self._candidates].all())
+        if stops_itself and not converged:
+            self._choose_active(is_in, allowed)
         return self._report(draft, self._candidates & ~null, converged)
+
+    def _choose_active(self, is_in: Bools, allowed: float) -> None:
+        least, reach = self._bounds()
+        # Measured by the largest credit's lower bound, a player stays precise as that moves.
+        self._finished |= is_in & (self._last_half <= self._settings.precision * least.max())
+        self._half[self._finished] = self._last_half[self._finished]
+        is_open = self._candidates & ~self._finished
+        # Foresee θ at the end, when the active intervals have all shrunk by the factor needed.
+        growing = self.active & is_open & np.isfinite(self._last_half)
+        widest = self._last_half[growing].max(initial=0.0)
+        foreseen = self._half.copy()
+        foreseen[growing] = self._last_half[growing] * (allowed / widest if widest > allowed else 1)
+        self.active = is_open & (reach >= self._kth_largest(np.abs(self._values) - foreseen))
 
     def _ranks(self) -> tuple[Ints, Ints]:
         """How many other candidates are surely above each one, and how many possibly."""

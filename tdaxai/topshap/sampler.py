@@ -38,13 +38,12 @@ class FlipSampler:
         self._n_players = len(self._features)
         # Rows are picked further ahead than they are scored, and scored ahead of their use.
         self._draws = Draws(*np.empty((3, self._n_players, 0)))
+        self._set_aside: dict[int, Draws] = {}
         self._mean, self._variance, self._dof = np.zeros((3, len(game.sample)))
         self._n_samples = self._n_evaluations = 0
 
     def draw(self, active: Bools, remaining: int) -> Estimate:
-        if not (kept := active[self._features]).all():
-            self._features = self._features[kept]
-            self._draws = Draws(*(part[kept] for part in self._draws))
+        self._follow(np.flatnonzero(active & (self._prices > 0)))
         done = self._n_samples
         self._n_samples += min(max(int(GROWTH * done), 4) if done else self._warm_up, remaining)
         end, scored = N_PROBES + self._n_samples, self._draws.observed.shape[1]
@@ -55,11 +54,32 @@ class FlipSampler:
         known = self._mean.copy(), self._variance.copy(), self._dof.copy()
         return Estimate(*known, self._n_samples, self._n_evaluations)
 
+    def _follow(self, features: Ints) -> None:
+        """Set aside the draws of features that leave, and take up those of any that return."""
+        if np.array_equal(features, self._features):
+            return
+        scored, stays = self._draws.observed.shape[1], np.isin(self._features, features)
+        leaving = [part[~stays, :scored] for part in self._draws]
+        self._set_aside.update(zip(self._features[~stays], map(Draws, *leaving), strict=True))
+        draws = Draws(*(part[stays] for part in self._draws))
+        returns = ~np.isin(features, self._features)
+        if returns.any():
+            # The samples that a feature has missed get no weight.
+            whole = Draws(*(np.zeros((len(features), scored), part.dtype) for part in draws))
+            for part, kept in zip(whole, draws, strict=True):
+                part[~returns] = kept[:, :scored]
+            for at in np.flatnonzero(returns):
+                for part, old in zip(whole, self._set_aside.pop(features[at]), strict=True):
+                    part[at, : len(old)] = old
+            draws = whole
+        self._features, self._draws = features, draws
+
     def _score_up_to(self, end: int) -> None:
         rows, weights, observed = self._draws
         if end > rows.shape[1]:
             ahead = min(PICK_AHEAD * end, BATCH_CELLS // max(len(rows), 1))
             rows, weights = self._lottery.pick(self._features, max(ahead, end))
+            weights[:, : observed.shape[1]] = self._draws.weights[:, : observed.shape[1]]
         blocks, step = [observed], max(BATCH_CELLS // len(self._mean), N_PROBES)
         for start in range(observed.shape[1], end, step):
             span = slice(start, min(start + step, end))
@@ -99,18 +119,19 @@ class FlipSampler:
     def _unseen(self, fit: Fit, draws: Draws) -> Floats:
         """How far one more draw, of a kind not met so far, could move each mean."""
         rows, weights, observed = (part[:, N_PROBES:] for part in draws)
-        typical = np.abs(weights * observed).mean(axis=1)
+        profiles = self._lottery.profiles
+        n_samples = np.maximum(weights.sum(axis=1) / profiles.share[self._features], 1)
+        typical = np.abs(weights * observed).sum(axis=1) / n_samples
         # A feature that has never moved the output may yet do so, as much as the others have.
         if not (is_still := typical == 0).all():
             typical[is_still] = np.median(fit.surprise[~is_still]) / UNSEEN_SHARE
         size = np.maximum(np.maximum(fit.probe_surprise, UNSEEN_SHARE * typical) - fit.surprise, 0)
         # Unusual scores may be any feature's doing, until it has been tried on many such rows.
         n_unusual = np.count_nonzero(weights * self._lottery.excess[rows], axis=1)
-        stake = self._lottery.profiles.stake[self._features]
-        return np.maximum(size / self._n_samples, stake / (2 + n_unusual))
+        return np.maximum(size / n_samples, profiles.stake[self._features] / (2 + n_unusual))
 
     def _missing(self, fit: Fit) -> float:
-        """While nobody is pruned, the credits' known sum can betray an effect not yet seen."""
+        """While all are sampled, the credits' known sum can betray an effect not yet seen."""
         gap = self._game.prediction - self._game.base_value - fit.mean.sum()
         is_whole = len(self._features) == self._n_players
         return gap / 2 if is_whole and gap**2 > ALARM**2 * fit.joint_variance else 0.0
