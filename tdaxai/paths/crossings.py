@@ -5,6 +5,8 @@ exit times. Times are whole ticks, and a key is a time with its column in the lo
 one integer minimum or maximum finds both.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tdaxai.compiled import Floats, Ints, kernel
@@ -15,9 +17,43 @@ COLUMN_BITS = 22
 MAX_COLUMNS = 2**COLUMN_BITS - 1
 BEFORE, AFTER, NEVER = -TICKS, 2 * TICKS, 3 * TICKS
 
-# `lines[column, leg]` holds the column's two ends; the rate and shift that turn a split's position
-# into ticks; and the slack, in ticks, within which rounding may have moved a crossing.
-START, END, RATE, SHIFT, SLACK = range(5)
+# `lines[column, leg]` holds the column's two ends, and the rate and shift that turn a split's
+# position into ticks.
+START, END, RATE, SHIFT = range(4)
+# The columns of a record, which says that a leg enters or leaves a leaf.
+LEG, LEAF, KEY = range(3)
+
+
+class Forest(NamedTuple):
+    """Trees as the kernels take them.
+
+    Attributes
+    ----------
+    owner : ndarray
+        The feature behind each column.
+    depth : int
+        The most splits on a branch.
+    shares : ndarray
+        Entry [a, b] is (a - 1)! b! / (a + b)!, the Shapley value of each of a players who must
+        all join, while b others must all stay out.
+    """
+
+    splits: Splits
+    owner: Ints
+    depth: int
+    shares: Floats
+
+
+class Ledger(NamedTuple):
+    """Where the kernels put their findings: in `records` if it has room, else in `credit`.
+
+    `count` holds the number of records, which may be more than there was room for.
+    """
+
+    credit: Floats
+    records: Ints
+    parts: Floats
+    count: Ints
 
 
 @kernel
@@ -27,78 +63,72 @@ def tick_at(position: float, rate: float, shift: float) -> int:
 
 
 @kernel
-def cross(
-    splits: Splits, position: Floats, lines: Floats, node: int, leg: int
-) -> tuple[int, int, int]:
-    """The child that a leg starts in, the other child, and when it goes over (or NEVER)."""
-    column = splits.feature[node]
-    starts_left = goes_left(splits, node, lines[column, leg, START])
-    time = NEVER
-    if starts_left != goes_left(splits, node, lines[column, leg, END]):
-        time = tick_at(position[node], lines[column, leg, RATE], lines[column, leg, SHIFT])
-    if starts_left:
-        return splits.left[node], splits.right[node], time
-    return splits.right[node], splits.left[node], time
+def _record(ledger: Ledger, leg: int, leaf: int, key: int, part: float) -> None:
+    at = ledger.count[0]
+    if at < len(ledger.parts):
+        ledger.records[at, LEG], ledger.records[at, LEAF] = leg, leaf
+        ledger.records[at, KEY], ledger.parts[at] = key, part
+    ledger.count[0] += 1
 
 
 @kernel
-def credit_leaves(
-    splits: Splits,
-    position: Floats,
-    value: Floats,
-    lines: Floats,
-    slack: Ints,
-    depth: int,
-    credit: Floats,
-    corners: Ints,
-    tree: int,
-) -> tuple[int, int]:
+def cross_trees(
+    forest: Forest, position: Floats, value: Floats, lines: Floats, slack: Ints, ledger: Ledger
+) -> None:
     """GIG away from corners: a leaf's value goes to the entering column, from the leaving one.
 
-    All legs go down a tree together. One that nears a corner (within its largest `slack`) or meets
-    categories is set aside in `corners`, as node, leg, entry key and exit key. This starts at
-    `tree`, and returns the next tree and the number set aside once `corners` is half full.
-    The last column of `credit` takes what belongs to the legs' own ends.
+    All legs go down a tree together. One that nears a corner or meets categories goes on alone.
+    `slack[leg, column]` says by how many ticks rounding may have moved a crossing. The last
+    column of it holds the largest, and that of the credit takes what belongs to a leg's own ends.
     """
-    n_legs, outside = lines.shape[1], lines.shape[0]
-    legs = np.empty((depth + 2) * (n_legs + 1), np.uint32)
+    splits, credit, n_levels = forest.splits, ledger.credit, forest.depth + 2
+    outside, n_legs = lines.shape[0], lines.shape[1]
+    legs = np.empty(n_levels * (n_legs + 1), np.uint32)
     entries, exits = np.empty(len(legs), np.int64), np.empty(len(legs), np.int64)
-    nodes, counts = np.empty(depth + 2, np.int64), np.empty(depth + 2, np.int64)
-    n_corners = 0
-    while tree < len(splits.roots) and 2 * n_corners <= len(corners):
+    nodes, counts = np.empty(n_levels, np.int64), np.empty(n_levels, np.int64)
+    margins, aside = np.empty(n_legs, np.int64), np.empty((n_legs, 3), np.int64)
+    stack, passed = np.empty((n_levels, 4), np.int64), np.empty((n_levels + 2, 3), np.int64)
+    for leg in range(n_legs):
+        margins[leg] = (2 * slack[leg, outside] + 1) << COLUMN_BITS
+    for root in splits.roots:
         for leg in range(n_legs):
             legs[leg] = leg
             entries[leg] = BEFORE << COLUMN_BITS | outside
             exits[leg] = AFTER << COLUMN_BITS | outside
-        level, nodes[0], counts[0] = 0, splits.roots[tree], n_legs
+        level, nodes[0], counts[0] = 0, root, n_legs
         while level >= 0:
             node, base = nodes[level], level * (n_legs + 1)
             items = range(np.uint64(base), np.uint64(base + counts[level]))
             column = splits.feature[node]
             if column < 0 or not counts[level]:
-                for item in items:
-                    credit[legs[item], entries[item] & MAX_COLUMNS] += value[node]
-                    credit[legs[item], exits[item] & MAX_COLUMNS] -= value[node]
+                if len(ledger.parts):
+                    for item in items:
+                        if entries[item] & MAX_COLUMNS != outside:
+                            _record(ledger, np.int64(legs[item]), node, entries[item], 1.0)
+                        if exits[item] & MAX_COLUMNS != outside:
+                            _record(ledger, np.int64(legs[item]), node, exits[item], -1.0)
+                else:
+                    worth = value[node]
+                    for item in items:
+                        credit[legs[item], entries[item] & MAX_COLUMNS] += worth
+                        credit[legs[item], exits[item] & MAX_COLUMNS] -= worth
                 level -= 1
                 continue
             threshold, place = splits.threshold[node], position[node]
-            missing_left = splits.missing_left[node]
+            missing_left, strip = splits.missing_left[node], np.uint64(column)
             by_category = splits.member_bounds[node] < splits.member_bounds[node + 1]
             # Legs that go right are packed in place, and those that go left one level up.
-            right, left = base, base + n_legs + 1
+            right, left, n_aside = base, base + n_legs + 1, 0
             for item in items:
                 at, entry, exit_ = legs[item], entries[item], exits[item]
-                start, end = lines[column, at, START], lines[column, at, END]
+                start, end = lines[strip, at, START], lines[strip, at, END]
                 starts_left = (start <= threshold) | (np.isnan(start) & missing_left)
                 ends_left = (end <= threshold) | (np.isnan(end) & missing_left)
-                time = tick_at(place, lines[column, at, RATE], lines[column, at, SHIFT])
+                time = tick_at(place, lines[strip, at, RATE], lines[strip, at, SHIFT])
                 key = (time + NEVER * (starts_left == ends_left)) << COLUMN_BITS | column
-                if by_category | (min(abs(key - entry), abs(key - exit_)) <= slack[at]):
-                    if n_corners == len(corners):
-                        return -1, 0
-                    corners[n_corners, 0], corners[n_corners, 1] = node, at
-                    corners[n_corners, 2], corners[n_corners, 3] = entry, exit_
-                    n_corners += 1
+                if by_category | (min(abs(key - entry), abs(key - exit_)) <= margins[at]):
+                    aside[n_aside, 0], aside[n_aside, 1], aside[n_aside, 2] = at, entry, exit_
+                    n_aside += 1
                     continue
                 # Arithmetic instead of branches, which the processor could not predict.
                 swap = (left - right) * starts_left
@@ -108,8 +138,91 @@ def credit_leaves(
                 surplus = (int(key > entry) - int(key < exit_)) * starts_left
                 left += (key < exit_) + surplus
                 right += (key > entry) - surplus
+            if n_aside:
+                alone = aside[:n_aside]
+                _round_corners(
+                    forest, position, value, lines, slack, ledger, node, alone, stack, passed
+                )
             nodes[level], counts[level] = splits.right[node], right - base
             level += 1
             nodes[level], counts[level] = splits.left[node], left - base - n_legs - 1
-        tree += 1
-    return tree, n_corners
+
+
+@kernel
+def _round_corners(
+    forest: Forest,
+    position: Floats,
+    value: Floats,
+    lines: Floats,
+    slack: Ints,
+    ledger: Ledger,
+    top: int,
+    alone: Ints,
+    stack: Ints,
+    passed: Ints,
+) -> None:
+    """GIG below a node for single legs (leg, entry key, exit key), with Shapley at each corner.
+
+    A crossing within rounding of the leg's entry or exit happens at that very time. `passed`
+    holds the crossings on the current branch: key, time, and 1 if the branch lies after it.
+    """
+    splits, owner, outside = forest.splits, forest.owner, lines.shape[0]
+    for item in range(len(alone)):
+        leg, node, entry, exit_ = alone[item, 0], top, alone[item, 1], alone[item, 2]
+        height = n_passed = 0
+        for late in range(2):
+            key = entry if late else exit_
+            if key & MAX_COLUMNS != outside:
+                passed[n_passed, 0], passed[n_passed, 1] = key, key >> COLUMN_BITS
+                passed[n_passed, 2] = late
+                n_passed += 1
+        while True:
+            column, opens, closes = splits.feature[node], entry >> COLUMN_BITS, exit_ >> COLUMN_BITS
+            if column < 0:
+                n_in = n_out = 0
+                for at in range(n_passed):
+                    n_in += passed[at, 2] & (passed[at, 1] == opens)
+                    n_out += (1 - passed[at, 2]) & (passed[at, 1] == closes)
+                gain = forest.shares[n_in, n_out if opens == closes else 0]
+                loss = forest.shares[n_out, n_in if opens == closes else 0]
+                for at in range(n_passed):
+                    if passed[at, 1] == (opens if passed[at, 2] else closes):
+                        key, part = passed[at, 0], gain if passed[at, 2] else -loss
+                        if len(ledger.parts):
+                            _record(ledger, leg, node, key, part)
+                        else:
+                            ledger.credit[leg, key & MAX_COLUMNS] += part * value[node]
+                if not height:
+                    break
+                height -= 1
+                node, entry, exit_ = stack[height, 0], stack[height, 1], stack[height, 2]
+                n_passed = stack[height, 3]
+                passed[n_passed - 1, 2] = 1
+                continue
+            first, second = splits.right[node], splits.left[node]
+            starts_left = goes_left(splits, node, lines[column, leg, START])
+            if starts_left:
+                first, second = second, first
+            if starts_left == goes_left(splits, node, lines[column, leg, END]):
+                node = first
+                continue
+            tick = tick_at(position[node], lines[column, leg, RATE], lines[column, leg, SHIFT])
+            time, key = tick, tick << COLUMN_BITS | column
+            if abs(tick - opens) <= slack[leg, column] + slack[leg, entry & MAX_COLUMNS]:
+                time = opens
+            elif abs(tick - closes) <= slack[leg, column] + slack[leg, exit_ & MAX_COLUMNS]:
+                time = closes
+            side = 1 if time < opens else 0 if time > closes else -1
+            for at in range(n_passed):
+                # A feature cannot be on both sides of one corner.
+                if passed[at, 1] == time and owner[passed[at, 0] & MAX_COLUMNS] == owner[column]:
+                    side = passed[at, 2]
+            if side >= 0:
+                node = second if side else first
+                continue
+            passed[n_passed, 0], passed[n_passed, 1], passed[n_passed, 2] = key, time, 0
+            n_passed += 1
+            snapped = entry if time == opens else exit_ if time == closes else key
+            stack[height, 0], stack[height, 1], stack[height, 2] = second, snapped, exit_
+            stack[height, 3] = n_passed
+            node, exit_, height = first, snapped, height + 1

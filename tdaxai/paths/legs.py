@@ -29,6 +29,11 @@ class Legs(NamedTuple):
     path: Ints
     switch: Floats
 
+    @property
+    def glides(self) -> Bools:
+        """For each leg, the features that move bit by bit."""
+        return np.isnan(self.switch) & differs(self.points[self.first], self.points[self.last])
+
     def take(self, legs: Any) -> "Legs":
         """Some of the legs, with only the points that they need."""
         kept, ends = np.unique([self.first[legs], self.last[legs]], return_inverse=True)
@@ -45,36 +50,45 @@ class Legs(NamedTuple):
             between = start + share * (end - start)
         return np.where(share == 1, end, np.where((share == 0) | (start == end), start, between))
 
+    def polylines(self) -> list[Floats]:
+        """Each path's vertices."""
+        heads = np.flatnonzero(np.diff(self.path, prepend=-1))
+        vertices = self.points[np.insert(self.last, heads, self.first[heads])]
+        return np.split(vertices, (heads + np.arange(len(heads)))[1:])
 
-def straight_legs(points: Floats, first: Ints, last: Ints, discrete: Bools) -> Legs:
-    """A path of one leg for each pair of points; `discrete` has a row per pair."""
-    return Legs(points, first, last, np.arange(len(first)), np.where(discrete, 0.5, np.nan))
+
+def straight_legs(references: Floats, samples: Floats, switching: Bools) -> Legs:
+    """A leg from every reference to each sample in turn; `switching` has a row per leg."""
+    path = np.arange(len(switching))
+    sample, reference = np.divmod(path, len(references))
+    points, switch = np.vstack([references, samples]), np.where(switching, 0.5, np.nan)
+    return Legs(points, reference, sample + len(references), path, switch)
 
 
-def stand_ins(start: Floats, end: Floats) -> tuple[Floats, Floats]:
-    """The ends of paths as finite numbers: a feature missing at either end goes from 0 to 1."""
-    finite = np.isfinite(start) & np.isfinite(end)
-    return np.where(finite, start, 0.0), np.where(finite, end, differs(start, end))
+def stand_ins(start: Floats, end: Floats, coded: Bools) -> tuple[Floats, Floats]:
+    """The ends of paths as numbers to draw between: what is not a number goes from 0 to 1."""
+    is_number = np.isfinite(start) & np.isfinite(end) & ~coded
+    return np.where(is_number, start, 0.0), np.where(is_number, end, differs(start, end))
 
 
 def polyline_legs(
-    polylines: Sequence[Floats], start: Floats, end: Floats, discrete: Bools
+    polylines: Sequence[Floats], start: Floats, end: Floats, discrete: Bools, coded: Bools
 ) -> Legs:
-    """The legs of polylines between stand-ins. A discrete feature switches once half way there."""
+    """The legs of polylines between stand-ins. A discrete feature is at its nearer end."""
     sizes = np.array([len(each) for each in polylines])
     vertices, path = np.concatenate(polylines), np.repeat(np.arange(len(sizes)), sizes)
-    heads = np.cumsum(sizes) - sizes
-    origin, goal = stand_ins(start, end)
+    points, switch = vertices.copy(), np.full((len(path) - len(sizes), len(end)), np.nan)
+    first, held = np.flatnonzero(path[1:] == path[:-1]), np.flatnonzero(discrete.any(axis=0))
+    origin, goal = (ends[:, held][path] for ends in stand_ins(start, end, coded))
     with np.errstate(invalid="ignore", divide="ignore"):
-        progress = (vertices - origin[path]) / (goal - origin)[path]
-    n_past = np.cumsum(progress >= 0.5, axis=0)
-    switched = discrete[path] & (n_past > n_past[heads][path])
-    held = (discrete | ~np.isfinite(start))[path]
-    points = np.where(switched, end[path], np.where(held, start[path], vertices))
-    first = np.flatnonzero(path[1:] == path[:-1])
-    with np.errstate(invalid="ignore", divide="ignore"):
+        # Rounded, so that features which are half way at one vertex switch on the same leg.
+        progress = np.round((vertices[:, held] - origin) / (goal - origin), 12)
         halfway = (0.5 - progress[first]) / (progress[first + 1] - progress[first])
-    switch = np.where(switched[first + 1] & ~switched[first], halfway, np.nan)
+    is_held = discrete[:, held][path]
+    switched = is_held & (progress >= 0.5) & (goal != origin)
+    unswitched = np.where(is_held, start[:, held][path], vertices[:, held])
+    points[:, held] = np.where(switched, end[held], unswitched)
+    switch[:, held] = np.where(switched[first + 1] != switched[first], halfway, np.nan)
     return Legs(points, first, first + 1, path[first], switch)
 
 

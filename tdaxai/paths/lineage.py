@@ -84,7 +84,9 @@ def _through_step(step: Any, columns: Lineage) -> Lineage:
     if kind is prep.FunctionTransformer and step.func is None:
         return columns
     if kind is prep.FunctionTransformer and isinstance(step.func, np.ufunc):
-        return columns.take(every, Shape.MONOTONE if step.func in _MONOTONE_FUNCTIONS else Shape.CURVED)
+        return columns.take(
+            every, Shape.MONOTONE if step.func in _MONOTONE_FUNCTIONS else Shape.CURVED
+        )
     if isinstance(step, SelectorMixin) and library_of(step) == "sklearn":
         return columns.take(step.get_support(indices=True))
     if kind is prep.OrdinalEncoder:
@@ -116,7 +118,9 @@ def _through_imputer(imputer: Any, columns: Lineage) -> Lineage:
     kept = np.flatnonzero((fills == fills) | imputer.keep_empty_features)
     flagged = imputer.indicator_.features_ if imputer.add_indicator else kept[:0]
     # A number that stands for "missing" is a hole in the feature's range.
-    has_hole = isinstance(imputer.missing_values, int | float) and not np.isnan(imputer.missing_values)
+    has_hole = isinstance(imputer.missing_values, int | float) and not np.isnan(
+        imputer.missing_values
+    )
     return columns.take(np.append(kept, flagged), Shape.CURVED if has_hole else Shape.AFFINE)
 
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from tdaxai.compiled import Bools, Floats, Ints, kernel
 from tdaxai.models.affine import dense
@@ -51,6 +53,8 @@ class Ensemble:
         Turns the sums into scores; None if they are the scores.
     blanks : dict
         For some columns, the number that the library reads as missing.
+    absent_is_missing : bool
+        Whether the entries that a sparse matrix leaves out are missing rather than zero.
     to_codes : callable or None
         Replaces a table's categories by the library's codes for them.
     epsilon : float
@@ -71,6 +75,7 @@ class Ensemble:
     offset: Floats
     link: Link | None = None
     blanks: dict[int, float] = field(default_factory=dict)
+    absent_is_missing: bool = False
     to_codes: Callable[[Any], Any] | None = None
     epsilon: float = DOUBLE
     resolution: float = 1e-9
@@ -90,15 +95,23 @@ class Ensemble:
         """The columns that are split by category."""
         return np.unique(self.feature[np.diff(self.member_bounds) > 0])
 
+    @cached_property
+    def _last_column(self) -> int:
+        return int(self.feature.max())
+
     def encode(self, rows: Any) -> Floats:
         """What the estimator takes, as the doubles that the splits compare."""
         rows = rows if self.to_codes is None else self.to_codes(rows)
         if isinstance(rows, pd.DataFrame):
             rows = rows.to_numpy(dtype=np.float64, na_value=np.nan)
         numbers = np.array(dense(rows), order="C")
-        if numbers.ndim != 2 or numbers.shape[1] <= self.feature.max():
+        if self.absent_is_missing and sparse.issparse(rows):
+            stored, is_absent = rows.tocoo(), np.ones(numbers.shape, dtype=bool)
+            is_absent[stored.row, stored.col] = False
+            numbers[is_absent] = np.nan
+        if numbers.ndim != 2 or numbers.shape[1] <= self._last_column:
             raise ValueError(
-                f"The trees split column {self.feature.max()}, but the rows have shape "
+                f"The trees split column {self._last_column}, but the rows have shape "
                 f"{numbers.shape}. Pass the columns that the model was fitted on."
             )
         for column, blank in self.blanks.items():

@@ -89,6 +89,7 @@ def _join(trees: list[Any], sizes: list[int], value: Floats) -> Ensemble:
         missing_left=_gather(trees, "default_left", bool) ^ swap,
         value=value,
         categories=categories,
+        absent_is_missing=True,
         epsilon=SINGLE,
         resolution=1e-5,
     )

@@ -1,0 +1,197 @@
+"""GIG for any formula: cut each leg where a plateau changes, and integrate between the cuts."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tdaxai.compiled import Bools, Floats, Ints
+from tdaxai.paths.corners import Effort, Instants, merge_crossings, share_corners
+from tdaxai.paths.crossings import TICKS
+from tdaxai.paths.formula import Composite, Formula, Site
+from tdaxai.paths.legs import Legs
+from tdaxai.paths.quadrature import Panels, integrate
+from tdaxai.paths.woods import LEAST_SLACK, Cuts, Woods
+from tdaxai.tables import Table
+
+FIRST_MARKS = np.array([0.23, 0.48, 0.74])
+MANY_PIECES = 12
+
+
+class Jumps(NamedTuple):
+    """Credit that a feature gets in one instant, with its variance if it was sampled."""
+
+    when: Instants
+    feature: Ints
+    size: Floats
+    variance: Floats
+
+
+class Flows(NamedTuple):
+    """Credit that builds up over pieces of legs, which have their middles at `time`."""
+
+    leg: Ints
+    time: Floats
+    credit: Floats
+
+
+class Marks(NamedTuple):
+    """Times on legs at which pieces must end."""
+
+    leg: Ints
+    time: Floats
+
+
+class Walk:
+    """A formula along legs. A *line* is the stretch of a leg between two of its instants."""
+
+    def __init__(self, formula: Formula, table: Table, legs: Legs, effort: Effort) -> None:
+        self._formula, self._table, self._legs, self._effort = formula, table, legs, effort
+        self.has_gradient, self.batch_size = formula.has_gradient, table.batch_size // 8 + 1
+        n_legs, self.n_features = legs.switch.shape
+        cuts = {woods: woods.cuts(table, legs) for woods in formula.woods()}
+        found = [each[:4] for each in cuts.values()] + [switches(legs)] * (not formula.is_flat)
+        leg, tick, slack, self._features = (np.concatenate(p) for p in zip(*found, strict=True))
+        self._instants, self._labels = instants, _ = merge_crossings(leg, tick, slack)
+        self._line_before = np.arange(len(instants.leg)) + instants.leg
+        self._leg = np.repeat(np.arange(n_legs), np.bincount(instants.leg, minlength=n_legs) + 1)
+        opens, closes = np.full(len(self._leg), -np.inf), np.full(len(self._leg), np.inf)
+        opens[self._line_before + 1], closes[self._line_before] = instants.late, instants.early
+        # A time on each line that is clear of its instants; before 0 and after 1 are a leg's ends.
+        self._inside = np.where(opens < -1, -1.0, (np.maximum(opens, -1) + closes) / 2).clip(-1, 2)
+        self._held, sizes = {}, np.cumsum([len(each.leg) for each in cuts.values()], dtype=int)
+        labels = dict(zip(cuts, np.split(self._labels, sizes), strict=False))
+        for plateau in dict.fromkeys(formula.plateaus()):
+            if isinstance(plateau, Woods):
+                self._held[plateau] = self._running_sums(plateau, cuts[plateau], labels[plateau])
+            else:
+                self._held[plateau] = plateau.hold(table, legs.at(self._leg, self._inside))
+                effort.spent.append(len(self._leg))
+
+    def jumps(self) -> Jumps:
+        """Each instant's jump, which goes to its one feature or is shared out at a corner."""
+        instants, n_instants = self._instants, len(self._line_before)
+        before, after = (self.value(self._line_before + side, instants.time) for side in (0, 1))
+        feature, is_corner = np.zeros(n_instants, np.int64), np.zeros(n_instants, dtype=bool)
+        feature[self._labels] = self._features
+        is_corner[self._labels[feature[self._labels] != self._features]] = True
+        corners, alone = np.flatnonzero(is_corner), np.flatnonzero(~is_corner)
+        players, cuts = np.zeros((len(corners), self.n_features), bool), is_corner[self._labels]
+        players[np.searchsorted(corners, self._labels[cuts]), self._features[cuts]] = True
+        credit, variance = share_corners(
+            lambda at, members: self._worth(corners[at], players[at], members),
+            *(players, before[corners], after[corners], self._effort, self.batch_size),
+        )
+        corner, player = np.nonzero(players)
+        at = np.concatenate([alone, corners[corner]])
+        return Jumps(
+            instants.take(at),
+            np.concatenate([feature[alone], player]),
+            np.concatenate([(after - before)[alone], credit[players]]),
+            np.concatenate([np.zeros(len(alone)), variance[players]]),
+        )
+
+    def flows(self, marks: Marks | None) -> Flows:
+        """The integrals between instants, in pieces that also end at the marks."""
+        glides = self._legs.glides & (not self._formula.is_flat)
+        n_gliding = glides.sum(axis=1)
+        if not n_gliding.any():
+            return Flows(np.zeros(0, np.int64), np.zeros(0), np.zeros((0, self.n_features)))
+        line, start, stop = self._pieces(n_gliding, marks)
+        leg, before, after = self._leg[line], self.value(line, start), self.value(line, stop)
+        # A feature that moves alone gets the whole change, whatever happens on the way.
+        credit, is_shared = glides[leg] * (after - before)[:, None], n_gliding[leg] > 1
+        if is_shared.any():
+            panels = Panels(line, leg, line, start, stop, before, after).take(is_shared)
+            is_split = self.has_gradient and len(line) > MANY_PIECES * len(glides)
+            credit[is_shared] = integrate(self, panels, self._effort.accuracy, is_split)
+        return Flows(leg, (start + stop) / 2, credit)
+
+    def value(self, lines: Ints, times: Floats) -> Floats:
+        """The formula at times on lines."""
+        size = len(lines) + 1 if self._formula.is_flat else self.batch_size
+        batches = (slice(at, at + size) for at in range(0, len(lines), size))
+        values = [self._evaluate(self._site(lines[some], times[some])) for some in batches]
+        return np.concatenate([np.zeros(0), *values])
+
+    def slopes(self, lines: Ints, times: Floats, steps: Floats) -> Floats:
+        """Each feature's part of the formula's derivative in time."""
+        legs, leg, site = self._legs, self._leg[lines], self._site(lines, times)
+        with np.errstate(invalid="ignore"):
+            velocity = legs.points[legs.last[leg]] - legs.points[legs.first[leg]]
+        velocity[np.isnan(velocity) | ~np.isnan(legs.switch[leg])] = 0.0
+        shift = velocity * steps[:, None]
+        if self.has_gradient:
+            return self._formula.change(site, shift) / steps[:, None]
+        change, cells = np.zeros(shift.shape), np.argwhere(shift)
+        for first in range(0, len(cells), self.batch_size):
+            at, feature = np.repeat(cells[first : first + self.batch_size], 2, axis=0).T
+            rows, held = site.rows[at], {key: each[at] for key, each in site.held.items()}
+            rows[np.arange(len(at)), feature] += shift[at, feature] * np.resize([1, -1], len(at))
+            values = self._evaluate(Site(self._table, rows, held))
+            change[at[::2], feature[::2]] = (values[::2] - values[1::2]) / 2
+        return change / steps[:, None]
+
+    def _evaluate(self, site: Site) -> Floats:
+        if self._formula.calls_model:
+            self._effort.spent.append(len(site.rows))
+        return self._formula.value(site)
+
+    def _site(self, lines: Ints, times: Floats) -> Site:
+        rows = None
+        if not self._formula.is_flat:
+            rows = self._legs.at(self._leg[lines], times, self._inside[lines])
+        return Site(self._table, rows, {key: each[lines] for key, each in self._held.items()})
+
+    def _running_sums(self, woods: Woods, cuts: Cuts, labels: Ints) -> Floats:
+        """The sums of the trees on every line, from those at each leg's start and its cuts."""
+        rank = np.arange(len(self._leg)) - np.searchsorted(self._leg, self._leg)
+        starts = woods.hold(self._table, self._legs.points)[self._legs.first]
+        sums = np.zeros((starts.shape[1], len(starts), rank.max() + 1))
+        cells = cuts.leg * sums.shape[2] + rank[self._line_before + 1][labels]
+        for column, plane in enumerate(sums):
+            changes = cuts.part * woods.ensemble.value[cuts.leaf, column]
+            plane.flat = np.bincount(cells, changes, plane.size)
+        return (sums.cumsum(axis=2) + starts.T[..., None])[:, self._leg, rank].T
+
+    def _worth(self, instants: Ints, players: Bools, members: Bools) -> Floats:
+        """The formula in the orthant of a corner in which just the members have crossed."""
+        legs, when = self._legs, self._instants.take(instants)
+        early, late = legs.at(when.leg, when.early), legs.at(when.leg, when.late)
+        centre = legs.at(when.leg, when.time, when.early)
+        orthant = np.where(members, late, np.where(players, early, centre))
+        rows = np.where(np.isnan(legs.switch[when.leg]), centre, orthant)
+        site = self._formula.site(self._table, orthant)
+        self._effort.spent.extend(len(rows) for each in site.held if not isinstance(each, Woods))
+        return self._evaluate(site._replace(rows=rows))
+
+    def _pieces(self, n_gliding: Ints, marks: Marks | None) -> tuple[Ints, Floats, Floats]:
+        """The line, start and stop of each piece on which something moves."""
+        legs, instants, every = self._legs, self._instants, np.arange(len(n_gliding))
+        shared = np.flatnonzero(n_gliding > 1)
+        found = [(every, np.zeros(len(every))), (instants.leg, instants.time)]
+        found += [(np.repeat(shared, len(FIRST_MARKS)), np.tile(FIRST_MARKS, len(shared)))]
+        found += [] if marks is None else [marks]
+        if isinstance(self._formula, Composite) and len(shared):
+            found.append(self._kinks(self._formula, legs.take(shared), shared))
+        leg, start = (np.concatenate(part) for part in zip(*found, strict=True))
+        order = np.lexsort((start, leg))
+        leg, start = leg[order], start[order]
+        line = np.cumsum(order < len(every) + len(instants.leg)) - 1
+        stop = np.where(np.diff(leg, append=-1) == 0, np.roll(start, -1), 1.0)
+        kept = (stop > start) & (n_gliding[leg] > 0)
+        return line[kept], start[kept], stop[kept]
+
+    def _kinks(self, formula: Composite, legs: Legs, numbers: Ints) -> Marks:
+        """The kinks before the first switch of each leg, and those after it."""
+        middle = np.nan_to_num(np.fmin.reduce(legs.switch, axis=1), nan=1.0)
+        leg, sides = np.tile(np.arange(len(middle)), 2), np.repeat([-1.0, 2.0], len(middle))
+        start, stop = np.append(0 * middle, middle), np.append(middle, 0 * middle + 1)
+        at, share = formula.kinks(self._table, *(legs.at(leg, t, sides) for t in (start, stop)))
+        return Marks(numbers[leg[at]], start[at] + share * (stop - start)[at])
+
+
+def switches(legs: Legs) -> tuple[Ints, Ints, Ints, Ints]:
+    """The leg, tick, slack and feature of every switch of a discrete feature."""
+    leg, feature = np.nonzero(~np.isnan(legs.switch))
+    tick = (legs.switch[leg, feature] * TICKS).astype(np.int64)
+    return leg, tick, np.full(len(leg), LEAST_SLACK), feature

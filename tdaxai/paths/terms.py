@@ -1,0 +1,177 @@
+"""A formula as a sum of terms, each with its own fastest way to credit. Credit is linear."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from tdaxai.compiled import Floats, Ints
+from tdaxai.paths import patterns
+from tdaxai.paths.bitsets import WORD, credit_bitsets
+from tdaxai.paths.corners import Effort, merge_crossings
+from tdaxai.paths.formula import Composite, Formula, Linear, TreeScore, by_owner
+from tdaxai.paths.front import Front
+from tdaxai.paths.legs import Legs, sum_by
+from tdaxai.paths.piecewise import Flows, Jumps, Marks, Walk, switches
+from tdaxai.paths.woods import Woods
+from tdaxai.tables import Table
+
+MAX_PATTERNS = 2**23
+# Tables of patterns pay off while a leaf has at most this many pairs of patterns per reference.
+PAIRS_PER_REFERENCE = 40
+WALK_CELLS = 2**22
+
+
+class TreeSum:
+    """A sum of trees: exact along any path, and for interventional Shapley."""
+
+    def __init__(self, woods: Woods, value: Floats) -> None:
+        self._woods, self._value, roots = woods, np.ascontiguousarray(value), woods.ensemble.roots
+        # A booster grows a tree per class, and those of the other classes are worth nothing.
+        self._roots = roots[np.logical_or.reduceat(value != 0, roots)]
+
+    def credit(self, table: Table, legs: Legs, effort: Effort) -> tuple[Floats, None]:
+        return self._woods.credit(table, legs, self._roots, self._value), None
+
+    def steps(
+        self, table: Table, legs: Legs, effort: Effort, marks: Marks | None
+    ) -> tuple[Jumps, None]:
+        cuts = self._woods.cuts(table, legs)
+        instants, labels = merge_crossings(*cuts[:3])
+        when, size = instants.take(labels), cuts.part * self._value[cuts.leaf]
+        return Jumps(when, cuts.feature, size, np.zeros(len(size))), None
+
+    def prepare(self, table: Table, weights: Floats) -> tuple[Floats, Floats, Ints, Floats, Ints]:
+        """What `shapley` needs of a background: tables for shallow trees, and the other roots."""
+        forest, outline = self._woods.forest, self._outline
+        columns = self._woods.columns(table, table.rows).T
+        is_shallow = outline.n_pairs <= PAIRS_PER_REFERENCE * len(weights)
+        sizes = np.where(is_shallow, outline.n_patterns, np.inf)
+        order = np.argsort(sizes, kind="stable")
+        is_shallow[order] = np.cumsum(sizes[order]) <= MAX_PATTERNS
+        steps = outline.steps[np.repeat(is_shallow, np.diff(outline.starts))]
+        tables = np.zeros((int(sizes[is_shallow].sum()), 2))
+        if len(steps):
+            for some in _slices(len(weights), patterns.ROWS_AT_ONCE):
+                patterns.weigh_patterns(
+                    forest, steps, columns[:, some].copy(), weights[some], tables
+                )
+            patterns.sum_patterns(forest, steps, self._value, tables)
+        return columns, weights, steps, tables, self._roots[~is_shallow]
+
+    def shapley(self, table: Table, rows: Floats, prepared: tuple) -> Floats:
+        """Each row's interventional Shapley values."""
+        columns, weights, steps, tables, deep = prepared
+        forest, numbers = self._woods.some(deep), self._woods.columns(table, rows)
+        credit = np.zeros(rows.shape)
+        if len(steps):
+            patterns.credit_patterns(forest, steps, tables, numbers.T.copy(), credit)
+        for some in _slices(len(weights) if len(deep) else 0, WORD):
+            credit_bitsets(
+                forest, self._value, columns[:, some].copy(), weights[some], numbers, credit
+            )
+        return credit
+
+    @cached_property
+    def _outline(self) -> patterns.Outline:
+        return patterns.outline_trees(self._woods.some(self._roots))
+
+
+class Additive:
+    """A weighted sum of columns that each come from one feature: no path matters (Theorem 1)."""
+
+    def __init__(self, front: Front, weights: Floats) -> None:
+        self._front, self._weights = front, weights
+
+    def credit(self, table: Table, legs: Legs, effort: Effort) -> tuple[Floats, None]:
+        levels = self._levels(table, legs.points)
+        return levels[legs.last] - levels[legs.first], None
+
+    def steps(
+        self, table: Table, legs: Legs, effort: Effort, marks: Marks | None
+    ) -> tuple[Jumps, Flows]:
+        leg, tick, slack, feature = switches(legs)
+        instants, labels = merge_crossings(leg, tick, slack)
+        size = self.credit(table, legs, effort)[0][leg, feature]
+        jumps = Jumps(instants.take(labels), feature, size, 0 * size)
+        every = np.arange(len(legs.first))
+        marks = marks or Marks(every, 0.0 * every)
+        leg = np.concatenate([every, every, marks.leg])
+        time = np.concatenate([0 * every, 0 * every + 1, marks.time])
+        order = np.lexsort((time, leg))
+        leg, time = leg[order], time[order]
+        levels, kept = self._levels(table, legs.at(leg, time, 0 * time - 1)), np.diff(leg) == 0
+        middle = (time[:-1] + time[1:]) / 2
+        return jumps, Flows(leg[1:][kept], middle[kept], np.diff(levels, axis=0)[kept])
+
+    def prepare(self, table: Table, weights: Floats) -> tuple[Floats, Floats]:
+        levels = self._levels(table, table.rows)
+        # Measured from one reference, so that a feature which never differs gets exactly zero.
+        return levels[0], weights @ (levels - levels[0])
+
+    def shapley(self, table: Table, rows: Floats, prepared: tuple) -> Floats:
+        return self._levels(table, rows) - prepared[0] - prepared[1]
+
+    def _levels(self, table: Table, rows: Floats) -> Floats:
+        terms = self._front(table, rows) * self._weights
+        return by_owner(terms, self._front, rows.shape[1]) if self._front.steps else terms
+
+
+class Piecewise:
+    """Any other formula."""
+
+    def __init__(self, formula: Formula, weight: float) -> None:
+        self.formula, self._weight = formula, weight
+
+    def credit(self, table: Table, legs: Legs, effort: Effort) -> tuple[Floats, Floats]:
+        """Each leg's credits, and their variance."""
+        credit, variance = np.zeros((2, *legs.switch.shape))
+        for some in _slices(len(credit), self._legs_at_once(credit.shape[1])):
+            jumps, flows = self.steps(table, legs.take(some), effort, None)
+            cells, shape = jumps.when.leg * credit.shape[1] + jumps.feature, credit[some].shape
+            credit[some] = sum_by(flows.leg, flows.credit, shape[0])
+            for total, parts in ((credit, jumps.size), (variance, jumps.variance)):
+                total[some] += np.bincount(cells, parts, credit[some].size).reshape(shape)
+        return credit, variance
+
+    def steps(
+        self, table: Table, legs: Legs, effort: Effort, marks: Marks | None
+    ) -> tuple[Jumps, Flows]:
+        """The credit in the order in which it arises, in pieces that end at the marks."""
+        walk, weight = Walk(self.formula, table, legs, effort), self._weight
+        jumps, flows = walk.jumps(), walk.flows(marks)
+        jumps = jumps._replace(size=weight * jumps.size, variance=weight**2 * jumps.variance)
+        return jumps, flows._replace(credit=weight * flows.credit)
+
+    def _legs_at_once(self, n_features: int) -> int:
+        woods = self.formula.woods()
+        n_lines = sum(len(each.ensemble.roots) * (each.forest.depth + 1) for each in woods)
+        width = sum(len(each.ensemble.offset) for each in woods) + 8
+        if not isinstance(self.formula, TreeScore):
+            n_lines, width = n_lines + 32, width + n_features
+        return max(WALK_CELLS // (n_lines * width + n_features), 1)
+
+
+Term = TreeSum | Additive | Piecewise
+
+
+def split_terms(formula: Formula, weight: float = 1.0) -> Iterator[Term]:
+    """The terms of `weight` times a formula, less its constant."""
+    if isinstance(formula, TreeScore) and formula.trees.ensemble.link is None:
+        yield TreeSum(formula.trees, weight * formula.trees.ensemble.value[:, formula.column])
+    elif (
+        isinstance(formula, Composite)
+        and isinstance(formula.top, Linear)
+        and (formula.front is None or formula.front.lineage.is_columnwise)
+    ):
+        weights = weight * formula.top.weights
+        for member, share in zip(formula.members, weights, strict=False):
+            yield from split_terms(member, share)
+        if formula.front is not None:
+            yield Additive(formula.front, weights[len(formula.members) :])
+    else:
+        yield Piecewise(formula, weight)
+
+
+def _slices(length: int, size: int) -> Iterator[slice]:
+    return (slice(start, start + size) for start in range(0, length, size))
