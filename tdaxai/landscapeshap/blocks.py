@@ -7,6 +7,17 @@ import numpy as np
 
 from tdaxai.compiled import Floats, Ints
 
+MAX_VALUES = 250_000_000
+
+
+def check_table(n_points: int, values_per_point: float) -> None:
+    """Refuse a table with a row per point that would not fit in memory."""
+    if n_points * values_per_point > MAX_VALUES:
+        raise ValueError(
+            f"{n_points:,} points with {values_per_point:,.0f} values each are over the limit of "
+            f"{MAX_VALUES:,} values. Drop short bars with min_persistence, or use fewer features."
+        )
+
 
 def tent(births: Floats, deaths: Floats, positions: Floats) -> Floats:
     """The paper's tent, where it is positive."""

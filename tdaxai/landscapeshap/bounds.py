@@ -40,5 +40,5 @@ def hoeffding_samples(sizes: Any, lipschitz: float, error: float, confidence: fl
     if not error > 0:
         raise ValueError(f"error is a positive distance from the true credit, not {error!r}.")
     reach = lipschitz * np.max(sizes, initial=0.0)
-    n_players = max(np.count_nonzero(sizes), 1)
+    n_players = max(int(np.count_nonzero(sizes)), 1)
     return math.ceil(2 * (reach / error) ** 2 * math.log(2 * n_players / (1 - confidence)))

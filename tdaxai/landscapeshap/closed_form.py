@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.utils import check_scalar
 
 from tdaxai.compiled import Bools, Floats, Ints, kernel
-from tdaxai.landscapeshap.blocks import Block, SumBlock
+from tdaxai.landscapeshap.blocks import Block, SumBlock, TentBlock, check_table
 from tdaxai.topology.diagram import read_diagram
-from tdaxai.topology.tents import rank_tents, read_grid, sweep_orders
+from tdaxai.topology.tents import read_grid, tent_heights
 
-MAX_VALUES = 250_000_000
+STRETCH = 10
 
 
 def landscape_shapley(diagram: Any, grid: Any, n_layers: int) -> Floats:
@@ -31,17 +31,20 @@ def landscape_shapley(diagram: Any, grid: Any, n_layers: int) -> Floats:
     """
     diagram, grid = read_diagram(diagram), read_grid(grid)
     shape = len(diagram), check_scalar(n_layers, "n_layers", Integral, min_val=1), len(grid)
-    if np.prod(shape, dtype=float) > MAX_VALUES:
-        raise ValueError(
-            f"A table of shape {shape} is over the limit of {MAX_VALUES:,} values. "
-            "Use fewer layers or grid points, or DiagramExplainer, which needs no such table."
-        )
+    check_table(len(diagram), n_layers * len(grid))
     values = np.zeros(shape)
     dims = np.zeros(len(diagram)) if diagram.dims is None else diagram.dims
     for degree in np.unique(dims):
         rows = np.flatnonzero(dims == degree)
-        points = diagram.points[rows]
-        _share_by_layer(points, *sweep_orders(points), grid, rows, values)
+        heights = tent_heights(diagram.points[rows], grid)
+        order = np.argsort(-heights, axis=0)
+        ranked = np.take_along_axis(heights, order, axis=0)
+        gaps = -np.diff(ranked, axis=0, append=0.0) / np.arange(1, len(rows) + 1)[:, None]
+        shares = gaps[::-1].cumsum(axis=0)[::-1] + 0.0
+        by_point = np.take_along_axis(shares, order.argsort(axis=0), axis=0)
+        # Layer k shares only the gaps from the k-th down, so the top k tents get the same.
+        for layer in range(min(n_layers, len(rows))):
+            values[rows, layer] = np.minimum(by_point, shares[layer])
     return values
 
 
@@ -54,62 +57,75 @@ def linear_credit(blocks: list[Block], weights: Floats, n_players: int) -> tuple
             credit[block.players] += block.vectors @ own
             seen[block.players] |= block.vectors.any(axis=1)
         else:
-            add_tent_credit(block, own.reshape(block.n_layers, -1).cumsum(axis=0), credit, seen)
+            add_tent_credit(block, own.reshape(block.n_layers, -1), credit, seen)
     return credit, seen
 
 
-def add_tent_credit(block: Any, worth: Floats, credit: Floats, seen: Bools) -> None:
-    """Add a landscape's credit. A unit gap under j tents at node m is worth ``worth[j - 1, m]``.
-
-    The last row of `worth` holds for all larger j.
-    """
-    points = block.points
-    _share_by_node(points, *sweep_orders(points), block.grid, worth, block.players, credit, seen)
+def add_tent_credit(block: TentBlock, weights: Floats, credit: Floats, seen: Bools) -> None:
+    """Add a landscape's credit under a weight per layer and grid point."""
+    births, deaths = block.points.T
+    orders = births.argsort(), (-deaths).argsort()
+    _share_gaps(block.points, *orders, block.grid, weights, block.players, credit, seen)
 
 
 @kernel
-def share_gaps(heights: Floats, count: int, worth: Floats, shares: Floats) -> None:
-    """Credit by rank at one grid point, for heights sorted downwards (Theorems 3.3 and 4.1).
-
-    The gap below the j-th tent is shared equally by the j tents above it.
-    """
-    total, last = 0.0, len(worth) - 1
-    for rank in range(count - 1, -1, -1):
-        total += (heights[rank] - heights[rank + 1]) * worth[min(rank, last)] / (rank + 1)
-        shares[rank] = total
-
-
-@kernel
-def _share_by_node(
+def _share_gaps(
     points: Floats,
     by_birth: Ints,
     by_death: Ints,
     grid: Floats,
-    worth: Floats,
+    weights: Floats,
     players: Ints,
     credit: Floats,
     seen: Bools,
 ) -> None:
-    n = len(points)
-    rows, heights, shares = np.empty(2 * n + 1, np.int64), np.empty(n + 1), np.empty(n)
-    for node in range(len(grid)):
-        count = rank_tents(points, by_birth, by_death, grid[node], rows, heights)
-        share_gaps(heights, count, worth[:, node], shares)
-        for rank in range(count):
-            credit[players[rows[rank]]] += shares[rank]
-            seen[players[rows[rank]]] = True
+    """At each node, the j tallest tents share the gap under the j-th (Theorems 3.3 and 4.1).
 
-
-@kernel
-def _share_by_layer(
-    points: Floats, by_birth: Ints, by_death: Ints, grid: Floats, players: Ints, values: Floats
-) -> None:
-    n = len(points)
-    rows, heights, shares = np.empty(2 * n + 1, np.int64), np.empty(n + 1), np.empty(n)
+    Rising tents rank by birth and falling ones by death, so a merge replaces the sort. Lists are
+    filtered by counting with booleans, and indexed without sign, which both save branches.
+    """
+    n, one = len(points), np.uint64(1)
+    near, rows = np.empty(2 * n + 1, np.uint64), np.empty(2 * n + 4, np.uint64)
+    heights, worth = np.empty(2 * n + 4), np.empty(n)
+    n_rising = n_near = np.uint64(0)
     for node in range(len(grid)):
-        count = rank_tents(points, by_birth, by_death, grid[node], rows, heights)
-        share_gaps(heights, count, np.ones(1), shares)
-        # Layer k shares only the gaps from the k-th down, so the top k tents get the same.
+        at = grid[node]
+        if node % STRETCH == 0:
+            # Only the tents that rise or fall on this stretch need a look at each of its nodes.
+            until, n_near = grid[min(node + STRETCH, len(grid)) - 1], np.uint64(0)
+            for index in range(n):
+                near[n_near] = row = np.uint64(by_birth[index])
+                birth, death = points[row, 0], points[row, 1]
+                n_near += np.uint64((birth < until) & (at - birth <= death - at))
+            n_rising = n_near
+            for index in range(n):
+                near[n_near] = row = np.uint64(by_death[index])
+                birth, death = points[row, 0], points[row, 1]
+                n_near += np.uint64((death > at) & (death - until < until - birth))
+        rising = end = np.uint64(n + 1)
+        for slot in range(n_rising):
+            rows[end] = row = near[slot]
+            heights[end] = rise = at - points[row, 0]
+            end += np.uint64((rise > 0.0) & (rise <= points[row, 1] - at))
+        heights[end] = 0.0
+        falling = end = end + one
+        for slot in range(n_rising, n_near):
+            rows[end] = row = near[slot]
+            heights[end] = fall = points[row, 1] - at
+            end += np.uint64((fall > 0.0) & (fall < at - points[row, 0]))
+        heights[end] = 0.0
+        count, layers = np.int64(end - rising - one), 0.0
         for rank in range(count):
-            for layer in range(min(count, values.shape[1])):
-                values[players[rows[rank]], layer, node] = shares[max(rank, layer)]
+            is_rising = heights[rising] > heights[falling]
+            taller = rising if is_rising else falling
+            rows[rank], heights[rank] = rows[taller], heights[taller]
+            rising, falling = rising + np.uint64(is_rising), falling + np.uint64(not is_rising)
+            layers += weights[rank, node] if rank < len(weights) else 0.0
+            worth[rank] = layers / (rank + 1)
+        below = share = 0.0
+        for from_last in range(count):
+            slot = np.uint64(count - 1 - from_last)
+            share += (heights[slot] - below) * worth[slot]
+            player, below = np.uint64(players[rows[slot]]), heights[slot]
+            credit[player] += share
+            seen[player] = True

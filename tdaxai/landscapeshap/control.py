@@ -61,7 +61,7 @@ def _exact_means(blocks: list[Block], weights: Floats, n_players: int, tallest: 
         worth = np.zeros((tallest + 1, len(block.grid)))
         for (early, late), in_span in zip(pairwise(by_then), own, strict=True):
             worth += (late - early) @ in_span.reshape(block.n_layers, -1)
-        add_tent_credit(block, worth, means, seen)
+        add_tent_credit(block, np.diff(worth, axis=0, prepend=0.0), means, seen)
     return means
 
 

@@ -13,14 +13,12 @@ from tdaxai.explanation import Explanation, Explanations
 from tdaxai.landscapeshap import bounds
 from tdaxai.landscapeshap.blocks import TentBlock
 from tdaxai.landscapeshap.closed_form import linear_credit
-from tdaxai.landscapeshap.featurizers import EachDiagram, read_featurizer
 from tdaxai.landscapeshap.games import tent_sizes
-from tdaxai.landscapeshap.intake import Intake, Players
+from tdaxai.landscapeshap.intake import Players
 from tdaxai.landscapeshap.methods import DiagramSettings, linear_weights, solve, solve_known
-from tdaxai.landscapeshap.pipeline import KnownPipeline
 from tdaxai.landscapeshap.problem import Average, KnownProblem, pose_known, pose_opaque
+from tdaxai.landscapeshap.reading import Reading
 from tdaxai.models.model import Model
-from tdaxai.models.steps import flatten
 from tdaxai.topology.cycles import Cycles
 
 
@@ -63,20 +61,21 @@ class DiagramExplainer(Explainer):
     ) -> None:
         super().__init__(DiagramSettings(k=k, **settings))
         self.model, self.featurizer = model, featurizer
-        front = [_as_step(step) for step in flatten(featurizer)]
-        self._intake = Intake([*front, *flatten(model)])
-        steps = self._intake.rest
+        self._reading: Reading | None = None
         self.model_for(self.settings.output)
-        if len(steps) == 1 and hasattr(steps[0], "n_features_in_"):
-            raise ValueError(
-                f"This {type(steps[0]).__name__} takes features, not diagrams. "
-                "Pass the fitted featurizer as the second argument, or a pipeline of both."
-            )
-        self._structure = read_featurizer(steps[:-1])
-        self._pipelines: dict[str, KnownPipeline] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_reading": None}
+
+    @property
+    def _parts(self) -> Reading:
+        reading = self._reading
+        if reading is None or not reading.is_current(self.model, self.featurizer):
+            reading = self._reading = Reading(self.model, self.featurizer)
+        return reading
 
     def model_for(self, output: str = "auto") -> Model:
-        return Model(self._intake.rest, output)
+        return Model(self._parts.intake.rest, output)
 
     def explain(self, sample: Any = None, *, diagram: Any = None, **settings: Any) -> Explanation:
         """Explain a sample, or a `diagram`, which skips the pipeline's persistence step."""
@@ -122,20 +121,18 @@ class DiagramExplainer(Explainer):
 
     def cycles(self, sample: Any) -> Cycles:
         """The loop, cluster or pixels behind each point of a sample's diagram."""
-        return self._intake.cycles(sample)
+        return self._parts.intake.cycles(sample)
 
     @property
     def has_cycles(self) -> bool:
         """Whether the pipeline builds a filtration that `cycles` can follow."""
-        return self._intake.filtration is not None
+        return self._parts.intake.filtration is not None
 
     def landscapes(self, sample: Any) -> list[TentBlock]:
         """The points, grid and number of layers of each landscape that the model sees."""
-        if self._structure is None:
+        if not self._parts.is_known:
             return []
-        pipeline = self._pipeline(self.settings.output)
-        blocks = pipeline.blocks(pipeline.select(self.players(sample)), 0, 1.0)
-        return [block for block in blocks if isinstance(block, TentBlock)]
+        return self._parts.pipeline(self.settings.output).landscapes(self.players(sample))
 
     def flow(
         self,
@@ -182,26 +179,28 @@ class DiagramExplainer(Explainer):
 
         This holds at the explainer's `confidence`, and is far more than measured intervals need.
         """
-        problem, confidence = (
-            self._pose(sample, settings),
-            replace(self.settings, **settings).confidence,
-        )
+        problem = self._pose(sample, settings)
+        confidence = replace(self.settings, **settings).confidence
         constant = _lipschitz(problem, lipschitz)
         return bounds.hoeffding_samples(tent_sizes(problem.cells), constant, error, confidence)
 
+    def _split(self, samples: Any) -> list[Any]:
+        return _listed(samples)
+
     def _estimates(self, sample: Any, settings: DiagramSettings) -> Iterator[Explanation]:
         average = sample if isinstance(sample, Average) else Average([self.players(sample)])
-        if self._structure is not None:
-            [problem] = pose_known(self._pipeline(settings.output), [average], settings.target)
+        parts = self._parts
+        if parts.is_known:
+            [problem] = pose_known(parts.pipeline(settings.output), [average], settings.target)
             return solve_known(problem, settings)
-        opaque, game = pose_opaque(self._intake.rest, settings.output, average, settings.target)
+        opaque, game = pose_opaque(parts.steps, settings.output, average, settings.target)
         opaque.notes.append("The featurizer has no known structure, so it was called as it is.")
         return solve(opaque, game, settings)
 
     def _explain_batch(
         self, samples: list[Any], settings: DiagramSettings
     ) -> Iterator[Explanation]:
-        pipeline = None if self._structure is None else self._pipeline(settings.output)
+        pipeline = self._parts.pipeline(settings.output) if self._parts.is_known else None
         if pipeline is None or pipeline.affine is None or settings.method not in ("auto", "exact"):
             return super()._explain_batch(samples, settings)
         problems = pose_known(
@@ -210,36 +209,15 @@ class DiagramExplainer(Explainer):
         return (last(solve_known(problem, settings)) for problem in problems)
 
     def _read(self, samples: list[Any]) -> list[Players]:
+        intake = self._parts.intake
         raw = [sample for sample in samples if not isinstance(sample, Players | _Given)]
-        computed = iter(self._intake.read(raw) if raw else [])
-        given = (
-            self._intake.read_diagram(s.diagram) if isinstance(s, _Given) else s for s in samples
-        )
+        computed = iter(intake.read(raw) if raw else [])
+        given = (intake.read_diagram(s.diagram) if isinstance(s, _Given) else s for s in samples)
         return [sample if isinstance(sample, Players) else next(computed) for sample in given]
-
-    def _pipeline(self, output: str) -> KnownPipeline:
-        if self._structure is None:
-            raise ValueError("This needs a landscape or an additive featurizer, not a black box.")
-        if output not in self._pipelines:
-            leaves, tail = self._structure
-            model = Model([*tail, self._intake.rest[-1]], output)
-            self._pipelines[output] = KnownPipeline(leaves, model)
-        return self._pipelines[output]
 
     def _pose(self, sample: Any, overrides: dict[str, Any]) -> KnownProblem:
         settings, average = replace(self.settings, **overrides), Average([self.players(sample)])
-        return pose_known(self._pipeline(settings.output), [average], settings.target)[0]
-
-
-def _as_step(featurizer: Any) -> Any:
-    if hasattr(featurizer, "transform"):
-        return featurizer
-    if callable(featurizer):
-        return EachDiagram(featurizer)
-    raise TypeError(
-        "A featurizer is a fitted transformer or a function of one diagram, "
-        f"not {type(featurizer).__name__}."
-    )
+        return pose_known(self._parts.pipeline(settings.output), [average], settings.target)[0]
 
 
 def _either(sample: Any, diagram: Any) -> Any:

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 from sklearn.pipeline import FeatureUnion
-from sklearn.preprocessing import FunctionTransformer
 
 from tdaxai.compiled import Floats, Ints
-from tdaxai.landscapeshap.blocks import Block, SumBlock, TentBlock, gudhi_tent
+from tdaxai.landscapeshap.blocks import Block, SumBlock, TentBlock, check_table, gudhi_tent
+from tdaxai.landscapeshap.imager import from_rows
 from tdaxai.models.steps import Columns, Union, dense, library_of
 from tdaxai.topology.diagram import Diagram
 
@@ -55,6 +55,10 @@ class Leaf:
     def width(self) -> int:
         return self._vectorize([Diagram(np.array([[0.0, 1.0]]), np.array([0]))]).shape[1]
 
+    @property
+    def is_landscape(self) -> bool:
+        return kind_of(self.vectorizer) in _LANDSCAPES
+
     def select(self, diagram: Diagram, n_groups: int) -> tuple[Ints, Diagram]:
         """The rows that reach the vectorizer, and what they are by then."""
         rows = np.arange(len(diagram))
@@ -92,9 +96,10 @@ class Leaf:
             blocks: list[Block] = []
             for rows, grid in zip(step.rows_by_degree(diagram), step.grids(), strict=True):
                 column = self.column + len(blocks) * step.n_layers * len(grid)
-                own = players[rows], points.take(rows, axis=0)
+                own = players[rows], points[rows]
                 blocks.append(TentBlock(*own, grid, step.n_layers, column, weight))
             return blocks
+        check_table(len(diagram), self.width)
         singletons = [diagram.take([row]) for row in range(len(diagram))]
         # In batches, since some vectorizers take quadratic time or memory.
         batches = [singletons[at : at + 512] for at in range(0, len(diagram), 512)]
@@ -116,13 +121,9 @@ def read_featurizer(
     for index, step in enumerate(steps):
         before, rest = [*preparation, *steps[:index]], steps[index + 1 :]
         if kind_of(step) in _LANDSCAPES or _is_sum(step):
-            leaf = Leaf(before, step, column)
-            if library_of(step) == "persim" and rest and _flattens(rest[0], step.resolution):
-                return [leaf], rest[1:]
-            takes_images = library_of(step) == "persim" and rest
-            return (
-                None if takes_images and not hasattr(rest[0], "n_features_in_") else ([leaf], rest)
-            )
+            if library_of(step) == "persim":
+                rest = from_rows(step, rest)
+            return [Leaf(before, step, column)], rest
         if type(step) in (FeatureUnion, Union):
             found = _read_union(step if type(step) is Union else Union.of(step), before, column)
             return found and (found[0], [found[1], *rest])
@@ -147,11 +148,3 @@ def _read_union(union: Union, before: list[Any], column: int) -> tuple[list[Leaf
 
 def _is_sum(step: Any) -> bool:
     return kind_of(step) in _SUMS and getattr(step, "weighting_method", "cloud") == "cloud"
-
-
-def _flattens(step: Any, shape: tuple[int, int]) -> bool:
-    """Whether a step only unrolls images, as persim's users must before a model."""
-    if type(step) is not FunctionTransformer or hasattr(step, "n_features_in_"):
-        return False
-    images = np.random.default_rng(0).lognormal(sigma=20, size=(2, *shape))
-    return np.array_equal(step.transform(list(images.copy())), images.reshape(2, -1))

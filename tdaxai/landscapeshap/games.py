@@ -17,7 +17,7 @@ CACHE_BATCH = 2**16
 
 
 class Added(NamedTuple):
-    """What each arrival adds to the output and to the guide's score, and if it took a model call."""
+    """What each arrival adds to the output and to the guide's score, and if it was evaluated."""
 
     output: Floats
     linear: Floats

@@ -98,8 +98,9 @@ class Intake:
     @property
     def filtration(self) -> Filtration | None:
         """The filtration that the pipeline builds, if it is a single one of a known kind."""
-        routes = {(_filtration_of(front[-1]), *map(id, front[:-1])) for front in self._fronts}
-        return routes.pop()[0] if len(routes) == 1 else None
+        filtrations = {_filtration_of(front[-1]) for front in self._fronts}
+        routes = {tuple(map(id, front[:-1])) for front in self._fronts}
+        return filtrations.pop() if len(filtrations) == len(routes) == 1 else None
 
     def cycles(self, sample: Any) -> Cycles:
         """Representatives of a sample's classes."""
@@ -179,8 +180,10 @@ def _first_steps(steps: list[Any]) -> list[Any]:
 
 
 def _as_batch(first_step: Any, samples: Sequence[Any]) -> Any:
-    """A list, unless the first step was fitted on a table, such as flattened images."""
-    return np.array(samples) if hasattr(first_step, "n_features_in_") else list(samples)
+    """One array if the samples stack, since a step before persistence may compute with it."""
+    if _is_persistence(first_step) or len({np.shape(sample) for sample in samples}) > 1:
+        return list(samples)
+    return np.array(samples)
 
 
 def _is_persistence(step: Any) -> bool:

@@ -100,7 +100,7 @@ def _closed_form(problem: KnownProblem) -> Explanation | None:
     if not problem.agrees(**ends):
         problem.notes.append(UNFAITHFUL)
         return None
-    return problem.result(values, "closed form", n_players - np.count_nonzero(seen), **ends)
+    return problem.result(values, "closed form", n_players - int(np.count_nonzero(seen)), **ends)
 
 
 def _exact_trees(problem: KnownProblem, game: Game, max_states: int) -> Explanation | None:

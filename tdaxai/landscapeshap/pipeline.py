@@ -9,7 +9,8 @@ from scipy import sparse
 
 from tdaxai.compiled import Floats, Ints
 from tdaxai.landscapeshap.blocks import Block
-from tdaxai.landscapeshap.featurizers import Leaf
+from tdaxai.landscapeshap.featurizers import EachDiagram, Leaf, kind_of
+from tdaxai.landscapeshap.imager import from_rows
 from tdaxai.landscapeshap.intake import Players
 from tdaxai.models.affine import AffineMap, read_affine, read_steps
 from tdaxai.models.model import Model
@@ -51,6 +52,11 @@ class KnownPipeline:
             for block in leaf.blocks(rows + start, diagram, weight)
         ]
 
+    def landscapes(self, players: Players) -> list[Any]:
+        """The blocks of a diagram that are landscapes."""
+        pairs = zip(self.leaves, self.select(players), strict=True)
+        return [b for leaf, own in pairs if leaf.is_landscape for b in leaf.blocks(*own, 1.0)]
+
     @cached_property
     def affine(self) -> AffineMap | None:
         """The model as a weight per column, if it is affine."""
@@ -89,6 +95,9 @@ class OpaquePipeline:
         self._featurizer: list[Any] = []
         self._width, self.fills_gaps, rows = 0, False, [example]
         for index, step in enumerate(steps[:-1]):
+            if kind_of(step) == "persim.PersistenceImager":
+                step = EachDiagram(step.transform)
+                steps = [*steps[:index], step, *from_rows(steps[index], steps[index + 1 :])]
             with np.errstate(all="ignore"):
                 rows = transform([step], rows)
             if _is_table(rows):

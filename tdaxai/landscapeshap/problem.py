@@ -77,8 +77,9 @@ class Problem:
         diagram, notes = self.average.diagram, list(self.notes)
         if n_unseen:
             notes.append(f"The model cannot see {n_unseen} of the {len(values)} points.")
+        fields = {"base_value": self.base_value, "prediction": self.prediction} | fields
         return Explanation(
-            **{"base_value": self.base_value, "prediction": self.prediction} | fields,
+            **fields,
             values=values,
             lower=values,
             upper=values,
@@ -115,8 +116,8 @@ def pose_known(pipeline: KnownPipeline, averages: list[Average], target: Any) ->
     selections = [[pipeline.select(part) for part in average.parts] for average in averages]
     rows = pipeline.features([selection for group in selections for selection in group])
     if len(rows) > len(averages):
-        [average] = averages
-        rows = sum(row * weight for row, weight in zip(rows, average.weights, strict=True))[None]
+        groups = np.split(rows, np.cumsum([len(average.parts) for average in averages])[:-1])
+        rows = np.array([a.weights @ group for a, group in zip(averages, groups, strict=True)])
     if not np.isfinite(rows.sum()):
         raise _undefined_features(averages[np.isfinite(rows).all(axis=1).argmin()].diagram)
     model = pipeline.model

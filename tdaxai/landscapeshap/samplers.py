@@ -73,7 +73,7 @@ class SobolSampler:
         return self._estimate(is_whole=bool(active.all()))
 
     def _levels(self, step: int) -> Floats:
-        """A uniform number per permutation. Those under any bound are aligned runs of a sequence."""
+        """A uniform number per permutation. Those under a bound form even runs of a sequence."""
         flips = self._rng.integers(step, size=(N_REPLICATES, 1))
         return (((np.arange(step) ^ flips) + self._rng.random((N_REPLICATES, 1))) / step).ravel()
 

@@ -1,4 +1,4 @@
-"""Measure an arrival less often where contributions have been small, and weight it up to match."""
+"""Measure an arrival less often where contributions have been small, and weight it up."""
 
 import numpy as np
 

@@ -50,7 +50,7 @@ def tree_credit(
     if stacks is None:
         return None
     machine = new_machine(len(sweep), MAX_DEPTH, min(max_states, MAX_TABLE // 16) + 3)
-    n_orders = ORDERS.searchsorted(len(sweep) // 2 + 1) + 1
+    n_orders = int(ORDERS.searchsorted(len(sweep) // 2 + 1)) + 1
     rules = _quadrature_rules(min(n_orders, len(ORDERS)))
     credit, values = np.zeros(len(sweep)), np.ascontiguousarray(ensemble.value[:, column])
     room = machine, np.empty(MAX_TABLE), max_states

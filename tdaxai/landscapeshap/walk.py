@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tdaxai.compiled import Bools, Floats, Ints, kernel
-from tdaxai.landscapeshap.blocks import Block, SumBlock, TentBlock
+from tdaxai.landscapeshap.blocks import Block, SumBlock, TentBlock, check_table
 from tdaxai.topology.tents import tent_spans
 
 
@@ -53,7 +53,7 @@ class Projection(NamedTuple):
 
 
 class Arrivals(NamedTuple):
-    """Permutations, a row each: who arrives, whether that is measured, and in which span of time."""
+    """Permutations, a row each: who arrives, whether it is measured, and in which span of time."""
 
     players: Ints
     measured: Bools
@@ -82,15 +82,21 @@ class Steps(NamedTuple):
 def flatten_blocks(blocks: list[Block], n_players: int, width: int) -> Cells:
     """Lay the blocks out for the kernels."""
     tents = [block for block in blocks if isinstance(block, TentBlock)]
-    vectors = np.zeros((n_players, width if len(tents) < len(blocks) else 0))
+    n_sums = width if len(tents) < len(blocks) else 0
+    spans = [tent_spans(block.points, block.grid) for block in tents]
+    # A tent's cell takes about eight numbers while it is laid out.
+    n_cells = sum((stops - starts).sum() for starts, stops in spans)
+    check_table(n_players, n_sums + 8 * n_cells / max(n_players, 1))
+    vectors = np.zeros((n_players, n_sums))
     for block in blocks:
         if isinstance(block, SumBlock):
             vectors[block.players, block.columns] += block.vectors * block.factor
     no_ints, sizes = np.empty(0, dtype=np.int64), [len(block.grid) for block in tents]
     entries: list[tuple[Ints, Ints, Floats]] = [(no_ints, no_ints, np.empty(0))]
     columns = [no_ints]
-    for block, first_node in zip(tents, np.cumsum([0, *sizes]), strict=False):
-        starts, stops = tent_spans(block.points, block.grid)
+    for block, (starts, stops), first_node in zip(
+        tents, spans, np.cumsum([0, *sizes]), strict=False
+    ):
         rows = np.repeat(np.arange(len(starts)), stops - starts)
         nodes = np.arange(len(rows)) + (stops - np.cumsum(stops - starts))[rows]
         heights = block.height(block.points[rows, 0], block.points[rows, 1], block.grid[nodes])

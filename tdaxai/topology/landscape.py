@@ -92,7 +92,7 @@ class Landscape(TransformerMixin, BaseEstimator):
         values = np.empty((len(diagrams), len(grids), self.n_layers, grids.shape[1]))
         for index, diagram in enumerate(diagrams):
             for block, rows in enumerate(self.rows_by_degree(diagram)):
-                points = diagram.points.take(rows, axis=0)
+                points = diagram.points[rows]
                 values[index, block] = landscape_layers(points, grids[block], self.n_layers)
         return values.reshape(len(diagrams), grids.size * self.n_layers)
 
@@ -100,7 +100,7 @@ class Landscape(TransformerMixin, BaseEstimator):
         """The grid points, always with a row per degree."""
         return self.grid_.reshape(-1, self.grid_.shape[-1])
 
-    def rows_by_degree(self, diagram: Diagram) -> list[Ints]:
+    def rows_by_degree(self, diagram: Diagram) -> list[Ints | slice]:
         """The rows of a diagram that feed each degree's block of columns."""
         if diagram.dims is not None and self.dims_:
             return [np.flatnonzero(diagram.dims == degree) for degree in self.dims_]
@@ -114,7 +114,7 @@ class Landscape(TransformerMixin, BaseEstimator):
                 f"The diagram has degrees {diagram.degrees}, but this landscape was fitted on "
                 "one unnamed degree. Pass that degree alone, or fit Landscape(dims=...)."
             )
-        return [np.arange(len(diagram))] * max(len(self.dims_), 1)
+        return [slice(None)] * max(len(self.dims_), 1)
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """Names such as ``H1_layer2_node17``."""
