@@ -10,11 +10,13 @@ from tdaxai.plots.figures import (
     to_html,
     top_share,
 )
+from tdaxai.plots.style import credit_colors
 
 __all__ = [
     "candidates",
     "compare",
     "convergence",
+    "credit_colors",
     "explanation",
     "heat_map",
     "summary",

@@ -152,7 +152,10 @@ def agreement(title: str, results: Mapping[str, Explanation], selected: int | No
     (first_name, first), (second_name, second) = results.items()
     both, order = pairs(first.values, second.values), np.argsort(-np.abs(first.values))
     players = np.sort(leaders(order, MAX_LIVE_DOTS // 2, selected))
-    x, y = (Axis.around(shorten(name), both) for name in (first_name, second_name))
+    x, y = (
+        Axis.around(shorten(first_name), first.values),
+        Axis.around(shorten(second_name), second.values),
+    )
     colors = credit_colors(first.values[players], largest(first.values))
     layers: dict[str, Layer] = {
         "diagonal": Lines([pairs([x.low, x.high], [x.low, x.high])], MUTED, 1, dashed=True),

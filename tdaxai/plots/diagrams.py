@@ -92,7 +92,7 @@ def diagram(
         layers[f"H{degree}"] = Dots(places[rows], colors, sizes, marker, opacity=0.9, ids=rows)
     if len(degrees) > 1:
         notes.insert(0, "  ".join(f"{MARKERS[q][1]} H{q}{'+' * (q == 3)}" for q in degrees))
-    named = _apart(places, result.top[:n_labels], (x.high - x.low) / 14)
+    named = _with_room(places, result.top[:n_labels], (x.high - x.low) / 14)
     layers["removed"] = Dots(places[gone], MUTED, 70, "cross", ids=gone)
     layers["selected"] = ring(places, selected)
     layers["names"] = Texts(places[named], [f"#{row}" for row in named], shift=11)
@@ -156,10 +156,8 @@ def credit_maps(results: Explanations) -> list[Chart]:
     return charts
 
 
-def _apart(places: Floats, rows: Any, gap: float) -> list[int]:
-    """Those of the rows whose labels would not cover an earlier one's."""
-    kept: list[int] = []
-    for row in rows:
-        if (np.abs(places[kept] - places[row]) > [2.5 * gap, gap]).any(axis=1).all():
-            kept.append(row)
-    return kept
+def _with_room(places: Floats, rows: Any, gap: float) -> list[int]:
+    """Those of the rows whose labels, to their right, would cover no other point."""
+    offsets = (places - places[rows, None]) / gap
+    is_covered = (offsets[..., 0] > 0) & (offsets[..., 0] < 2.5) & (np.abs(offsets[..., 1]) < 0.5)
+    return list(rows[~is_covered.any(axis=1)])

@@ -35,7 +35,7 @@ def figure(charts: Sequence[Chart], heading: str = "", columns: int = 3) -> Note
     """Charts in a grid, under a heading."""
     columns = max(min(columns, len(charts)), 1)
     rows, width = max(math.ceil(len(charts) / columns), 1), max(3.6 * columns, 5.2)
-    page = NotebookFigure(figsize=(width, 3.4 * rows + 0.4 * bool(heading)), layout="constrained")
+    page = NotebookFigure(figsize=(width, 3.5 * rows + 0.4 * bool(heading)), layout="constrained")
     if heading:
         lines = textwrap.fill(heading, int(13 * width))
         page.suptitle(lines, x=0.01, ha="left", fontsize=9.5, color=DARK, **PLAIN)
@@ -52,7 +52,9 @@ def draw(chart: Chart, axes: Axes) -> None:
     axes.set_box_aspect(1 if chart.square else None)
     axes.set_anchor("N")
     axes.set_axisbelow(True)
-    axes.set_title(chart.title, loc="left", fontsize=9.5, weight="bold", color=DARK, **PLAIN)
+    axes.set_title(
+        chart.title, loc="left", fontsize=9.5, weight="bold", color=DARK, pad=15, **PLAIN
+    )
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0, labelsize=8, labelcolor=SOFT)
     for own, axis in ((axes.xaxis, chart.x), (axes.yaxis, chart.y)):
@@ -66,7 +68,14 @@ def draw(chart: Chart, axes: Axes) -> None:
         axes.annotate(textwrap.fill(chart.note, 56), (0.5, 0), **below, **style)
     if chart.legend:
         keys = [Line2D([], [], color=color, lw=3) for color in _inked(list(chart.legend.values()))]
-        legend = axes.legend(keys, list(chart.legend), fontsize=7.5, handlelength=1, edgecolor="w")
+        above = {
+            "loc": "lower left",
+            "bbox_to_anchor": (0, 1),
+            "borderaxespad": 0.1,
+            "borderpad": 0,
+        }
+        style = {"fontsize": 7.5, "handlelength": 0.8, "columnspacing": 1, "frameon": False}
+        legend = axes.legend(keys, list(chart.legend), ncols=len(keys), **above, **style)
         for text in legend.get_texts():
             text.set(**PLAIN)
     if chart.limit is not None:
@@ -95,10 +104,7 @@ def _draw_layer(layer: Layer, axes: Axes, chart: Chart, **style: Any) -> None:
             colors = np.resize(_inked(layer.colors), len(layer.texts)).tolist()
             style |= {"xytext": (layer.shift * POINTS_PER_PIXEL, 0), "textcoords": "offset points"}
             for place, text, color in zip(layer.xy, layer.texts, colors, strict=True):
-                label = axes.annotate(
-                    text, place, color=color, size=8, va="center", **style, **PLAIN
-                )
-                label.set_in_layout(False)
+                axes.annotate(text, place, color=color, size=8, va="center", **style, **PLAIN)
 
 
 def _draw_color_bar(limit: float, axes: Axes) -> None:

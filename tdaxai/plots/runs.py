@@ -61,7 +61,7 @@ def errors(runs: Mapping[str, Run], exact: Explanation | None = None) -> Chart:
             curves[name] = np.log10(pairs([step.n_samples for step in steps], sizes)[kept])
     if not curves:
         return blank(title, NOT_SAMPLED)
-    legend = dict(zip(curves, series_colors(len(curves)), strict=True))
+    legend = {n: c for n, c in zip(runs, series_colors(len(runs)), strict=True) if n in curves}
     every, (start, height) = np.concatenate(list(curves.values())), list(curves.values())[-1][0]
     x = Axis.logarithmic("samples", every[:, 0])
     guide = pairs([x.low, x.high], height - (np.array([x.low, x.high]) - start) / 2)

@@ -14,7 +14,7 @@ from tdaxai.landscapeshap.refit import Refitter
 from tdaxai.plots import credits, diagrams, runs
 from tdaxai.plots.chart import Chart, blank, extent, number
 from tdaxai.plots.data import data_chart
-from tdaxai.plots.style import credit_colors
+from tdaxai.plots.style import INK, credit_colors
 from tdaxai.widgets import demos
 from tdaxai.widgets.controls import RangeSlider, button, menu, row, switch
 from tdaxai.widgets.diagram_scene import Scene
@@ -232,7 +232,7 @@ class DiagramExplorer(Explorer):
                 for point in block.points[block.players == place]:
                     [color] = credit_colors(np.sign(self._result.values[[player]]), 1)
                     return diagrams.landscape(block, point, color, *flow)
-        return diagrams.landscape(scene.blocks[-1], None, "", *flow)
+        return diagrams.landscape(scene.blocks[-1], None, INK, *flow)
 
     def _errors(self) -> Chart:
         named = {"fast": self._run, "plain": self._scene.rival}

@@ -67,6 +67,7 @@ class View(ipywidgets.VBox):
             if self.error is not None:
                 raise self.error
             charts, heading = [panel.make_chart() for panel in self.panels], self.describe()[0]
+        charts = [chart for chart in charts if chart.layers]
         return figure(charts, heading, columns=2 if len(charts) == 4 else 3)
 
     @property
