@@ -63,8 +63,11 @@ def average_twins(values: Floats, twins: Ints) -> Floats:
 
 
 def balance(mean: Floats, variance: Floats, total: float) -> Floats:
-    """Restore the exact sum, spreading what is missing in proportion to variance."""
-    weights = variance if np.isfinite(variance).all() else np.abs(mean)
-    if not weights.any():
-        return mean
-    return mean + (total - mean.sum()) * weights / weights.sum()
+    """Restore the exact sum, spreading what is missing in proportion to variance.
+
+    A player that has never contributed stays at zero, since it may well be a null player.
+    """
+    for weights in (np.where(mean != 0, variance, 0.0), np.abs(mean), np.minimum(variance, 1.0)):
+        if 0 < weights.sum() < np.inf:
+            return mean + (total - mean.sum()) * (weights / weights.sum())
+    return mean

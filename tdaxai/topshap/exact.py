@@ -3,7 +3,12 @@
 import numpy as np
 
 from tdaxai.compiled import Bools, Floats, Ints
-from tdaxai.sampling.enumeration import ALWAYS_ENUMERATED, all_coalitions, shapley_values
+from tdaxai.sampling.enumeration import (
+    ALWAYS_ENUMERATED,
+    MAX_ENUMERATED,
+    all_coalitions,
+    shapley_values,
+)
 from tdaxai.sampling.estimate import Estimate
 from tdaxai.tables import differs, hybrids
 from tdaxai.topshap.game import Game
@@ -12,18 +17,18 @@ MAX_ROWS = 2**27
 
 
 def enumeration_cost(game: Game) -> float:
-    """The number of model rows that exact values take."""
-    return float(np.exp2(np.minimum(_n_differing(game), 500)).sum())
+    """The number of model rows that exact values take; infinite if they are past the limits."""
+    return _cost(_n_differing(game))
 
 
 def enumerate_game(game: Game) -> Estimate:
     """The mean over the background of each row's own Shapley values."""
-    sizes, cost = _n_differing(game), enumeration_cost(game)
-    if sizes.max() > ALWAYS_ENUMERATED and cost > MAX_ROWS:
+    sizes = _n_differing(game)
+    if np.isinf(cost := _cost(sizes)):
         raise ValueError(
             f"Exact values here need up to 2^{sizes.max()} coalitions for each of {len(sizes):,} "
-            f"background rows, and the limit is {MAX_ROWS:,} model rows. "
-            "Use method='auto' or 'sampling'."
+            f"background rows. The limits are 2^{MAX_ENUMERATED} for one row and {MAX_ROWS:,} in "
+            "all. Use method='auto' or 'sampling'."
         )
     values = np.zeros(len(game.sample))
     for size in np.unique(sizes[sizes > 0])[::-1]:
@@ -34,7 +39,7 @@ def enumerate_game(game: Game) -> Estimate:
             players = np.nonzero(differs(game.sample, game.rows[references]))[1].reshape(-1, size)
             credits = shapley_values(_worth(game, references, players, coalitions))
             np.add.at(values, players, game.weights[references, None] * credits)
-    return Estimate(values, np.zeros(len(values)), 1, 0, int(cost) - int((sizes == 0).sum()), True)
+    return Estimate(values, np.zeros(len(values)), 1, 0, int(cost), True)
 
 
 def _worth(game: Game, references: Ints, players: Ints, coalitions: Bools) -> Floats:
@@ -47,6 +52,13 @@ def _worth(game: Game, references: Ints, players: Ints, coalitions: Bools) -> Fl
         return hybrids(game.sample, game.rows, references[which], members)
 
     return game.in_batches(build, len(references) * len(coalitions)).reshape(len(references), -1)
+
+
+def _cost(sizes: Ints) -> float:
+    if sizes.max() > MAX_ENUMERATED:
+        return np.inf
+    cost = float(np.exp2(sizes[sizes > 0]).sum())
+    return cost if cost <= MAX_ROWS or sizes.max() <= ALWAYS_ENUMERATED else np.inf
 
 
 def _n_differing(game: Game) -> Ints:

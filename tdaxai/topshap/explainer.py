@@ -7,15 +7,14 @@ import numpy as np
 import pandas as pd
 
 from tdaxai.compiled import Floats
-from tdaxai.explainer import Explainer
+from tdaxai.explainer import Explainer, last
 from tdaxai.explanation import Explanation
 from tdaxai.models.model import Model
 from tdaxai.models.steps import flatten
 from tdaxai.sampling.pruning import TopKSettings
 from tdaxai.tables import Table, split_rows
 from tdaxai.topshap.game import Game
-from tdaxai.topshap.references import profile_columns
-from tdaxai.topshap.sampler import rows_per_sample
+from tdaxai.topshap.sampler import rows_for_all
 from tdaxai.topshap.solve import solve
 
 
@@ -47,7 +46,6 @@ class TopShapExplainer(Explainer):
     def __init__(self, model: Any, background: Any, *, k: int | None = 5, **settings: Any) -> None:
         super().__init__(TopKSettings(k=k, **settings))
         self.model = model
-        self._row_scores: dict[str, Floats] = {}
         self.model_for(self.settings.output)
         self.table = Table.read(background, flatten(model)[0])
 
@@ -57,27 +55,37 @@ class TopShapExplainer(Explainer):
     def rows_without_pruning(self, explanation: Explanation) -> int:
         """The model rows that this explanation's samples would have cost with no pruning.
 
-        It compares with `n_evaluations`. The rows that were saved are an expectation, since a
-        feature costs nothing on a background row that agrees with the sample.
+        It compares with `n_evaluations`. It is an expectation, since a feature costs nothing on
+        a background row that agrees with the sample.
         """
-        if explanation.pruned_at is None:
+        if explanation.pruned_at is None or explanation.exact:
             return explanation.n_evaluations
-        n_samples, pruned_at = explanation.n_samples, explanation.pruned_at
+        rows = self.table.rows
         if explanation.method == "plain":
-            unpruned = 1 + len(self.table.rows) + 2 * len(pruned_at) * n_samples
-            return max(unpruned, explanation.n_evaluations)
-        sample = pd.Series(explanation.data, index=explanation.columns)
-        table, row = self.table.with_sample(sample)
-        weights = np.full(len(table.rows), 1 / len(table.rows))
-        prices = rows_per_sample(profile_columns(row, table.rows, weights, weights))
-        saved = prices @ np.where(pruned_at >= 0, n_samples - pruned_at, 0)
-        return explanation.n_evaluations + round(saved)
+            sampled = 2 * rows.shape[1] * explanation.n_samples
+        else:
+            table, row = self.table.with_sample(pd.Series(explanation.data, explanation.columns))
+            sampled = rows_for_all(row, table.rows, explanation.n_samples)
+        return max(1 + len(rows) + sampled, explanation.n_evaluations)
 
     def _split(self, samples: Any) -> list[Any]:
         return split_rows(samples)
 
     def _estimates(self, sample: Any, settings: TopKSettings) -> Iterator[Explanation]:
+        return self._solve(sample, settings, *self._score_background(settings))
+
+    def _explain_batch(self, samples: list[Any], settings: TopKSettings) -> Iterator[Explanation]:
+        shared = self._score_background(settings)
+        return (last(self._solve(sample, settings, *shared)) for sample in samples)
+
+    def _score_background(self, settings: TopKSettings) -> tuple[Model, Floats]:
+        """Not kept between calls, since the model may have been fitted again."""
         model = self.model_for(settings.output)
+        return model, self.table.apply(model.scores, self.table.rows)
+
+    def _solve(
+        self, sample: Any, settings: TopKSettings, model: Model, row_scores: Floats
+    ) -> Iterator[Explanation]:
         table, row = self.table.with_sample(sample)
         scores = table.apply(model.scores, row[None])
         [column] = model.choose_columns(settings.target, table.decode(row[None].copy()), scores)
@@ -86,7 +94,7 @@ class TopShapExplainer(Explainer):
             sample=row,
             prediction=float(scores[0, column]),
             rows=table.rows,
-            row_scores=self._score_background(model)[:, column],
+            row_scores=row_scores[:, column],
             weights=np.full(len(table.rows), 1 / len(table.rows)),
             batch_size=table.batch_size,
         )
@@ -105,13 +113,3 @@ class TopShapExplainer(Explainer):
             data=table.show(row),
         )
         return solve(game, draft, settings)
-
-    def _score_background(self, model: Model) -> Floats:
-        """Kept between samples, but only while a few rows show that the model is unchanged."""
-        known, some = self._row_scores.get(model.output), slice(0, 8)
-        if known is not None:
-            now = self.table.apply(model.scores, self.table.rows[some])
-            if now.shape == known[some].shape and model.agrees(known[some], now):
-                return known
-        self._row_scores[model.output] = self.table.apply(model.scores, self.table.rows)
-        return self._row_scores[model.output]

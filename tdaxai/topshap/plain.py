@@ -6,16 +6,18 @@ import numpy as np
 
 from tdaxai.compiled import Bools, Floats, Ints
 from tdaxai.sampling.estimate import Estimate, Moments
-from tdaxai.tables import hybrids
+from tdaxai.sampling.pruning import warm_up_of
+from tdaxai.sampling.settings import Settings
+from tdaxai.tables import BATCH_CELLS, hybrids
 from tdaxai.topshap.game import Game
 
 
 class PlainSampler:
-    """Hands out one sample at a time, but asks the model about several at once."""
+    """Asks the model about several samples at once. For a top k it hands them out one by one."""
 
-    def __init__(self, game: Game, warm_up: int, random_state: int | None) -> None:
-        self._game, self._warm_up = game, warm_up
-        self._row_rng, self._order_rng = np.random.default_rng(random_state).spawn(2)
+    def __init__(self, game: Game, settings: Settings) -> None:
+        self._game, self._warm_up, self._one_by_one = game, warm_up_of(settings), bool(settings.k)
+        self._row_rng, self._order_rng = np.random.default_rng(settings.random_state).spawn(2)
         self._moments = Moments(len(game.sample))
         self._ahead: deque[Floats] = deque()
         self._n_samples = self._n_evaluations = 0
@@ -25,10 +27,11 @@ class PlainSampler:
             # Rows scored ahead for a feature that is then pruned are wasted, so keep it short.
             to_warm = self._warm_up - self._n_samples
             size = to_warm if to_warm > 0 else max(self._n_samples // 8, 16)
-            self._ahead.extend(self._contributions(np.flatnonzero(active), min(size, remaining)))
-        moments = self._moments
-        moments.add(self._ahead.popleft()[None, active], active)
-        self._n_samples += 1
+            size = min(size, remaining, max(BATCH_CELLS // len(active), 1))
+            self._ahead.extend(self._contributions(np.flatnonzero(active), size))
+        moments, size = self._moments, 1 if self._one_by_one else len(self._ahead)
+        moments.add(np.array([self._ahead.popleft()[active] for _ in range(size)]), active)
+        self._n_samples += size
         known = moments.mean.copy(), moments.variance_of_mean, moments.count - 1
         return Estimate(*known, self._n_samples, self._n_evaluations)
 

@@ -6,7 +6,7 @@ from tdaxai.compiled import Bools, Floats, Ints
 from tdaxai.sampling.estimate import Estimate
 from tdaxai.tables import BATCH_CELLS
 from tdaxai.topshap.game import Game
-from tdaxai.topshap.references import N_PROBES, Lottery, Profiles
+from tdaxai.topshap.references import N_PROBES, Lottery, Profiles, profile_columns
 from tdaxai.topshap.strata import Draws, Fit, fit_features
 
 GROWTH = 0.2
@@ -16,7 +16,14 @@ UNSEEN_SHARE = 0.5
 ALARM = 4.0
 
 
-def rows_per_sample(profiles: Profiles) -> Floats:
+def rows_for_all(sample: Floats, rows: Floats, n_samples: int) -> int:
+    """The model rows to expect if every feature takes part in the probes and in each sample."""
+    weights = np.full(len(rows), 1 / len(rows))
+    prices = _rows_per_sample(profile_columns(sample, rows, weights, np.zeros(len(rows))))
+    return round(4 * N_PROBES * np.count_nonzero(prices) + n_samples * (2 + prices.sum()))
+
+
+def _rows_per_sample(profiles: Profiles) -> Floats:
     """What each candidate adds to a sample's model rows, on average."""
     return np.where(profiles.is_special, 4.0 * (profiles.n_rows > 0), 2 * profiles.share)
 
@@ -33,7 +40,7 @@ class FlipSampler:
         self._game, self._warm_up = game, warm_up
         self._rng = np.random.default_rng(random_state)
         self._lottery = Lottery(game, self._rng)
-        self._prices = rows_per_sample(self._lottery.profiles)
+        self._prices = _rows_per_sample(self._lottery.profiles)
         self._features = np.flatnonzero(self._prices)
         self._n_players = len(self._features)
         # Rows are picked further ahead than they are scored, and scored ahead of their use.

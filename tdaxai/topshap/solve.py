@@ -53,7 +53,7 @@ def _rule(game: Game, settings: Settings) -> Rule:
 def _as_printed(game: Game, draft: Explanation, settings: Settings) -> Iterator[Explanation]:
     """The rule sees every sample, but a long run reports only every few."""
     warm_up, reported = warm_up_of(settings), 0
-    sampler = PlainSampler(game, warm_up, settings.random_state)
+    sampler = PlainSampler(game, settings)
     draft = replace(draft, method="plain")
     results = run(sampler, _rule(game, settings), draft, settings)
     for result in results:
