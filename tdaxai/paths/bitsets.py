@@ -42,11 +42,12 @@ def credit_bitsets(
     everyone = -1 if len(weights) == WORD else (1 << len(weights)) - 1
     for root in splits.roots:
         for row in range(len(rows)):
-            for at in range(WORD):
-                gains[at] = 0.0
+            for reference in range(WORD):
+                gains[reference] = 0.0
             node, alive, height, n_kept, loss = root, everyone, 0, 0, 0.0
             while True:
-                while alive and (column := splits.feature[node]) >= 0:
+                while (alive != 0) & (splits.feature[node] >= 0):
+                    column = splits.feature[node]
                     if not is_known[node]:
                         sides[node] = _going_left(splits, node, references[column])
                         is_known[node] = True
