@@ -132,7 +132,7 @@ def grouped_bars(
     height, rows = 0.72 / n_columns, -np.arange(len(players))
     middles = np.add.outer(rows, ((n_columns - 1) / 2 - np.arange(n_columns)) * height).ravel()
     lengths, fills = values[players].ravel(), [legend[name] for name in names] * len(players)
-    is_roomy = len(lengths) <= 12
+    is_roomy = len(lengths) <= 8
     x = Axis.around(label, lengths, [0], room=0.25 * is_roomy)
     shapes = boxes(0, lengths, middles, 0.9 * height)
     layers: dict[str, Layer] = {

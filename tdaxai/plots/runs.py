@@ -1,6 +1,6 @@
 """Charts of a run: the explanations that a stream has yielded so far."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -40,7 +40,9 @@ def traces(run: Run, selected: int | None = None, n: int = 5) -> Chart:
     colors = credit_colors(values[:, -1], largest(result.values))
     colors = np.where(pruned_at[players] >= 0, NEUTRAL, colors).tolist()
     lit = np.flatnonzero(players == selected)
-    named = _readable(values[:, -1], (y.high - y.low) / 13, pruned_at[players] < 0, lit)
+    named = readable(
+        values[:, -1], (y.high - y.low) / 13, [*lit, *np.flatnonzero(pruned_at[players] < 0)]
+    )
     layers: dict[str, Layer] = {
         "bands": Lines(bands, colors, filled=True, opacity=0.18),
         "traces": Lines(curves, colors),
@@ -119,10 +121,10 @@ def _error(step: Explanation, exact: Explanation | None) -> float:
     return float(misses[~step.rough].mean())
 
 
-def _readable(heights: Floats, gap: float, is_open: np.ndarray, first: np.ndarray) -> list[int]:
-    """The traces whose names fit without covering one another."""
+def readable(heights: Floats, gap: float, slots: Iterable[int]) -> list[int]:
+    """Those of the curves in `slots` whose names fit without covering an earlier one."""
     kept: list[int] = []
-    for slot in [*first, *np.flatnonzero(is_open)]:
+    for slot in slots:
         if (np.abs(heights[kept] - heights[slot]) > gap).all():
             kept.append(slot)
     return kept

@@ -82,10 +82,9 @@ class DiagramExplorer(Explorer):
         }
         self._refit = lru_cache(8)(lambda name, *size: self._refitters[name].refit(*size))
         self._read = lru_cache(8)(self._read_sample)
-        self._extras: dict[str, Any] = {"Data set": CreditMaps(self)}
+        self._extras = {"Data set": CreditMaps(self)}
         if len(self.explainers) > 1:
             self._extras["Compare"] = Comparison(self)
-        self._side_runner, self._side_key = self._new_runner(), None
         self._build()
         self.observe(self._follow_selection, "selected")
         self.observe(self._forget_points, "sample")
@@ -167,17 +166,6 @@ class DiagramExplorer(Explorer):
             yield from scene.race(self.method, n_samples=self.n_samples)
         else:
             yield from (Frame(result, scene) for result in scene.estimates(**self._settings()))
-
-    def _redraw(self, change: Any = None) -> None:
-        with self._lock:
-            if self.explanation is not None:
-                self._fit_controls()
-                extra = self._extras.get(self.tab)
-                key = extra and (self.tab, extra.key())
-                if key != self._side_key:
-                    self._side_key = key
-                    self._side_runner.start(extra and extra.start())
-            super()._redraw()
 
     def _fit_controls(self) -> None:
         scene, (low, high) = self._scene, extent(self._result.points)

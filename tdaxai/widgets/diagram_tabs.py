@@ -1,7 +1,4 @@
-"""The diagram explorer's tabs that compute something of their own, once they are opened.
-
-Each has `parts` to show, a `key` that changes when its work is stale, and `start` for a job.
-"""
+"""The diagram explorer's tabs that compute something of their own."""
 
 from functools import partial
 from typing import TYPE_CHECKING, Any

@@ -6,6 +6,7 @@ from tdaxai.landscapeshap.explainer import DiagramExplainer
 from tdaxai.topshap.explainer import TopShapExplainer
 from tdaxai.widgets.diagram import DiagramExplorer
 from tdaxai.widgets.explorer import Explorer, named_explainers
+from tdaxai.widgets.paths import PathExplorer
 from tdaxai.widgets.topshap import TopShapExplorer
 
 
@@ -20,4 +21,4 @@ def explore(explainer: Any, samples: Any, y: Any = None, **state: Any) -> Explor
             return DiagramExplorer(explainer, samples, y, **state)
         case TopShapExplainer():
             return TopShapExplorer(explainer, samples, y, **state)
-    raise NotImplementedError
+    return PathExplorer(explainer, samples, y, **state)

@@ -1,7 +1,7 @@
 """What the three explorers share: named explainers, samples, and a player on their stream."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import ipywidgets
 import traitlets
@@ -12,11 +12,10 @@ from tdaxai.plots.chart import number
 from tdaxai.sampling.settings import METHODS
 from tdaxai.widgets.controls import menu, row, tied
 from tdaxai.widgets.player import Player
+from tdaxai.widgets.runner import Job
 from tdaxai.widgets.view import View
 
-SAMPLE_COUNTS = {None: "until converged"} | {
-    n: f"{n:,}" for n in (30, 100, 300, 1000, 3000, 10_000)
-}
+SAMPLE_COUNTS = {None: "automatic"} | {n: f"{n:,}" for n in (30, 100, 300, 1000, 3000, 10_000)}
 
 
 class Frame(NamedTuple):
@@ -24,6 +23,18 @@ class Frame(NamedTuple):
 
     result: Explanation
     scene: Any = None
+
+
+class Extra(Protocol):
+    """A tab that computes something of its own, while it is open."""
+
+    parts: list[Any]
+
+    def key(self) -> Any:
+        """Changes when the tab's work is stale."""
+
+    def start(self) -> Job:
+        """The work for the frame on show."""
 
 
 class Explorer(View):
@@ -71,6 +82,9 @@ class Explorer(View):
         super().__init__(**inherited | state)
         self._frames: list[Frame] = []
         self.player = Player(self._new_runner(), self._lock, self._show)
+        self._extras: dict[str, Extra] = {}
+        self._extra_runner = self._new_runner()
+        self._extra_key: Any = None
 
     @property
     def explainer(self) -> Any:
@@ -153,8 +167,23 @@ class Explorer(View):
         self._frames = frames
         self._publish(frames[-1].result)
 
+    def _redraw(self, change: Any = None) -> None:
+        with self._lock:
+            if self.explanation is not None:
+                self._fit_controls()
+                extra = self._extras.get(self.tab)
+                key = extra and (self.tab, extra.key())
+                if key != self._extra_key:
+                    self._extra_key = key
+                    self._extra_runner.start(extra.start() if extra else None)
+            super()._redraw()
+
+    def _fit_controls(self) -> None:
+        """Adapt the controls to the frame on show."""
+
     def _fail(self, error: Exception) -> None:
         self.player.stop()
+        self._extra_key = None
         super()._fail(error)
 
     @traitlets.observe("_view_count")
