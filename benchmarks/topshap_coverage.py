@@ -64,6 +64,15 @@ def hidden(rng):
     return rows, terms
 
 
+def partners(rng):
+    """Large effects of a feature that only the sample has, with one that 1% of the rows have."""
+    rows, terms = dense(rng)
+    for i, j in rng.choice(WIDTH, (2, 2), replace=False):
+        rows[:, i], rows[:, j] = np.arange(N_ROWS + 1) == N_ROWS, rng.random(N_ROWS + 1) < 0.01
+        terms.append(([i, j], lambda z: 700 * z.prod(axis=1)))
+    return rows, terms
+
+
 def steps(rng):
     """Only thresholds, as in boosted trees, so that most contributions are exactly zero."""
     terms = []
@@ -74,7 +83,7 @@ def steps(rng):
     return rng.normal(size=(N_ROWS + 1, WIDTH)), terms
 
 
-KINDS = {kind.__name__: kind for kind in (dense, sparse, heavy_tailed, outliers, hidden, steps)}
+KINDS = {f.__name__: f for f in (dense, sparse, heavy_tailed, outliers, hidden, partners, steps)}
 
 
 def exact_values(terms, sample, background):

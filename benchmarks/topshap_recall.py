@@ -14,7 +14,7 @@ from topshap_common import MODELS, Meter, fit, largest, split, wide_problem
 
 import tdaxai as tx
 
-BUDGETS = (400, 600, 800, 900, 1000, 1200, 1500, 2000, 3000, 4500, 7000)
+BUDGETS = (800, 900, 1000, 1200, 1500, 2000, 3000, 4500, 7000)
 
 
 def rbf_values(machine, sample, background):
@@ -60,6 +60,7 @@ def main():
     parser.add_argument("--instances", type=int, default=20)
     parser.add_argument("--informative", type=int, default=400)
     parser.add_argument("--tolerances", type=float, nargs="+", default=[0.05, 0.1, 0.2])
+    parser.add_argument("--budgets", type=int, nargs="+", default=BUDGETS)
     args = parser.parse_args()
     train, test, y = split(*wide_problem(args.informative))
     model, background, samples = fit(args.model, train, y), train[:100], test[: args.instances]
@@ -71,7 +72,7 @@ def main():
             explainer = tx.TopShapExplainer(predict, background, tolerance=tolerance)
             found = [set(explainer.explain(sample).top[:5]) for sample in samples]
         report(f"TopShap, tolerance {tolerance}", found, truth, meter)
-    for budget in BUDGETS:
+    for budget in args.budgets:
         meter, found = Meter(model), []
         with meter as predict:
             game = shapiq.MarginalImputer(predict, background, sample_size=None)

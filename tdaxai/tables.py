@@ -103,8 +103,14 @@ class Table:
         for at in np.flatnonzero(too_large):
             rows = np.array(rows)
             rows[:, at], columns[at] = _encode(pd.Series(columns[at].decode(rows[:, at])))
-        for at in np.flatnonzero(~is_number | too_large):
-            matrix[:, at], columns[at] = _extend(columns[at], frame.iloc[:, at], labels[at])
+        others = np.flatnonzero(~is_number | too_large)
+        cells = frame.iloc[:, others].to_numpy(object).T if len(others) else ()
+        for at, values in zip(others, cells, strict=True):
+            known = self._text_codes.get(at, {})
+            if all(type(value) is str and value in known for value in values):
+                matrix[:, at] = [known[value] for value in values]
+            else:
+                matrix[:, at], columns[at] = _extend(columns[at], frame.iloc[:, at], labels[at])
         for index, column in enumerate(columns):
             if column.levels is None and column.dtype != np.float64:
                 columns[index] = Column(_cast(matrix[:, index], column.dtype).dtype)
@@ -162,6 +168,15 @@ class Table:
         for at in np.flatnonzero(self.coded):
             values[at] = self.columns[at].levels[int(row[at])]
         return values
+
+    @cached_property
+    def _text_codes(self) -> dict[int, dict[Any, int]]:
+        """Each coded column's codes by value, since looking up text is far faster than pandas."""
+        levels = {at: self.columns[at].levels for at in np.flatnonzero(self.coded).tolist()}
+        return {
+            at: {value: code for code, value in enumerate(np.asarray(values, object))}
+            for at, values in levels.items()
+        }
 
     @cached_property
     def _shared_dtype(self) -> Any:

@@ -55,7 +55,7 @@ class TopShapExplainer(Explainer):
     def rows_without_pruning(self, explanation: Explanation) -> int:
         """The model rows that this explanation's samples would have cost with no pruning.
 
-        It compares with `n_evaluations`. It is an expectation, since a feature costs nothing on
+        It compares with `n_evaluations`. It is an estimate, since a feature costs nothing on
         a background row that agrees with the sample.
         """
         if explanation.pruned_at is None or explanation.exact:

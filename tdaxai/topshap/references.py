@@ -60,10 +60,31 @@ class Lottery:
         # Rows lie in the order of their scores, so that evenly spread spots meet every kind.
         self._order = np.argsort(game.row_scores, kind="stable")
         distances = np.abs(game.row_scores - _median(game.row_scores, game.weights))
-        usual = _median(distances, game.weights)
-        self.excess = np.maximum(distances - USUAL_DEVIATIONS * usual, 0.0)
-        self._boost = 1 + self.excess / (max(game.weights @ self.excess, usual / 2) or 1.0)
-        self.profiles = profile_columns(game.sample, game.rows, game.weights, self.excess)
+        self._usual = _median(distances, game.weights)
+        self._set_excess(np.maximum(distances - USUAL_DEVIATIONS * self._usual, 0.0))
+
+    def learn(self, features: Ints, probes: Floats) -> bool:
+        """Count rows as unusual too where the probes foretell a large contribution. Were any new?
+
+        If such a row has a usual score, some other feature must contribute the opposite.
+        """
+        game, excess, limit = self._game, self.excess, USUAL_DEVIATIONS * self._usual
+        is_large = self.profiles.is_special[features] & (np.abs(probes).max(axis=1) > limit)
+        for feature, found in zip(features[is_large], probes[is_large], strict=True):
+            column = game.rows[:, feature].copy()
+            ends = column[self.profiles.extremes[feature]]
+            foretold = np.nan_to_num(np.interp(column, ends, found), nan=found[0])
+            foretold *= differs(game.sample[feature], column)
+            excess = np.maximum(excess, np.abs(foretold - _median(foretold, game.weights)) - limit)
+        is_news = game.weights @ excess > 1.1 * (game.weights @ self.excess)
+        if is_news:
+            self._set_excess(excess)
+        return bool(is_news)
+
+    def _set_excess(self, excess: Floats) -> None:
+        game, self.excess = self._game, excess
+        self._boost = 1 + excess / (max(game.weights @ excess, self._usual / 2) or 1.0)
+        self.profiles = profile_columns(game.sample, game.rows, game.weights, excess)
 
     def pick(self, features: Ints, n_samples: int) -> tuple[Ints, Floats]:
         """Each feature's two extreme rows and first `n_samples` draws, and their weights.

@@ -83,15 +83,19 @@ class FlipSampler:
 
     def _score_up_to(self, end: int) -> None:
         rows, weights, observed = self._draws
+        scored = observed.shape[1]
         if end > rows.shape[1]:
             ahead = min(PICK_AHEAD * end, BATCH_CELLS // max(len(rows), 1))
             rows, weights = self._lottery.pick(self._features, max(ahead, end))
-            weights[:, : observed.shape[1]] = self._draws.weights[:, : observed.shape[1]]
+            rows[:, :scored], weights[:, :scored] = (part[:, :scored] for part in self._draws[:2])
         blocks, step = [observed], max(BATCH_CELLS // len(self._mean), N_PROBES)
-        for start in range(observed.shape[1], end, step):
+        for start in range(scored, end, step):
             span = slice(start, min(start + step, end))
             blocks.append(self._observe(rows[:, span].T, weights[:, span].T > 0, not start).T)
-        self._draws = Draws(rows, weights, np.hstack(blocks))
+        observed = np.hstack(blocks)
+        if not scored and self._lottery.learn(self._features, observed[:, :N_PROBES]):
+            rows, weights = rows[:, :end], weights[:, :end]
+        self._draws = Draws(rows, weights, observed)
 
     def _observe(self, references: Ints, counts: Bools, has_probes: bool) -> Floats:
         """The (samples, candidates) contributions, where `counts` says that the row differs.
@@ -139,6 +143,9 @@ class FlipSampler:
 
     def _missing(self, fit: Fit) -> float:
         """While all are sampled, the credits' known sum can betray an effect not yet seen."""
-        gap = self._game.prediction - self._game.base_value - fit.mean.sum()
-        is_whole = len(self._features) == self._n_players
-        return gap / 2 if is_whole and gap**2 > ALARM**2 * fit.joint_variance else 0.0
+        if len(self._features) < self._n_players:
+            return 0.0
+        prediction, base_value = self._game.prediction, self._game.base_value
+        gap = abs(prediction - base_value - fit.mean.sum())
+        rounding = 1e-11 * max(abs(prediction), abs(base_value))
+        return gap / 2 if gap > ALARM * fit.joint_variance**0.5 + rounding else 0.0

@@ -76,6 +76,12 @@ def _group(
     """Ranges of the value, and after them a group for each row that was drawn repeatedly."""
     drawn = N_PROBES + np.flatnonzero(weights[N_PROBES:])
     counts = np.bincount(rows[drawn], minlength=len(game.rows))
+    # The draws that each row's chances would give it. A row drawn twice by luck stays in its
+    # range while others are unseen, for its contribution is the only sign of what they may hold.
+    due = weights[drawn].sum() / profiles.share[feature] * game.weights[rows[drawn]]
+    seen = counts[rows[drawn]]
+    if np.count_nonzero(counts) < profiles.n_rows[feature]:
+        counts[rows[drawn[due < 2 * weights[drawn]]]] = 1
     for least in itertools.count(2):
         repeated, rest = np.flatnonzero(counts >= least), drawn[counts[rows[drawn]] < least]
         if len(repeated) == profiles.n_rows[feature]:
@@ -94,9 +100,8 @@ def _group(
         groups = np.where(counts[rows] >= least, by_row, groups)
         shares = np.concatenate([shares, game.weights[repeated]])
         # A row left in its range stands at least for itself, however good its chances were.
-        whole = (len(rows) - N_PROBES) * game.weights[rows[rest]] / counts[rows[rest]]
         weights = weights.copy()
-        weights[rest] = np.maximum(weights[rest], whole)
+        weights[rest] = np.maximum(weights[drawn], due / seen)[counts[rows[drawn]] < least]
     return Strata(shares, centres, groups, weights)
 
 
