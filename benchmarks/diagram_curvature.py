@@ -38,10 +38,8 @@ def report(groups):
     groups = [[d[d[:, 1] - d[:, 0] >= 0.02 * end] for d in group] for group in groups]
     landscape = tx.Landscape(25, np.linspace(0, end, 100)).fit(groups[0])
     means = np.array([landscape.transform(group).mean(axis=0) for group in groups])
-    component = PCA(1).fit_transform(means)[:, 0]
-    print(
-        f"First component against curvature: |r| = {abs(stats.pearsonr(component, CURVATURES)[0]):.4f}"
-    )
+    r = abs(stats.pearsonr(PCA(1).fit_transform(means)[:, 0], CURVATURES)[0])
+    print(f"First component against curvature: |r| = {r:.4f}")
     train, test = train_test_split(np.arange(len(means)), random_state=0)
     model = make_pipeline(StandardScaler(), LinearSVR(max_iter=100_000, random_state=0))
     model.fit(means[train], CURVATURES[train])

@@ -124,8 +124,8 @@ def _share_gaps(
             worth[rank] = layers / (rank + 1)
         below = share = 0.0
         for from_last in range(count):
-            slot = np.uint64(count - 1 - from_last)
-            share += (heights[slot] - below) * worth[slot]
-            player, below = np.uint64(players[rows[slot]]), heights[slot]
+            place = np.uint64(count - 1 - from_last)
+            share += (heights[place] - below) * worth[place]
+            player, below = np.uint64(players[rows[place]]), heights[place]
             credit[player] += share
             seen[player] = True

@@ -121,7 +121,7 @@ def read_featurizer(
     for index, step in enumerate(steps):
         before, rest = [*preparation, *steps[:index]], steps[index + 1 :]
         if kind_of(step) in _LANDSCAPES or _is_sum(step):
-            if library_of(step) == "persim":
+            if library_of(step) == "persim" and rest:
                 rest = from_rows(step, rest)
             return [Leaf(before, step, column)], rest
         if type(step) in (FeatureUnion, Union):

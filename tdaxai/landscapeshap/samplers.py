@@ -52,7 +52,7 @@ class SobolSampler:
         self._count = np.zeros(len(game.sizes))
         # Per replicate and player, the sums that `_tally` keeps.
         self._sums = np.zeros((N_REPLICATES, len(game.sizes), 8))
-        self._slopes = np.full((N_REPLICATES, len(game.sizes)), float(control is not None))
+        self._slopes: Floats = np.full((N_REPLICATES, len(game.sizes)), float(control is not None))
 
     def draw(self, active: Bools, remaining: int) -> Estimate:
         game = self._game
@@ -78,7 +78,8 @@ class SobolSampler:
         return (((np.arange(step) ^ flips) + self._rng.random((N_REPLICATES, 1))) / step).ravel()
 
     def _estimate(self, is_whole: bool) -> Estimate:
-        game, count, known = self._game, self._count, np.zeros(1)
+        game, count = self._game, self._count
+        known: Floats = np.zeros(1)
         y, c, yy, yc, cc, n_effective, z, z_total = np.moveaxis(self._sums, 2, 0)
         if self._control is not None:
             self._slopes, known = _slopes(y, c, yc, cc, count), self._control.means

@@ -25,9 +25,8 @@ class SobolOrders:
         points = points.take(np.arange(n_players), axis=1, mode="wrap")
         stamps = np.empty((len(self._keys), n_orders, n_players), dtype=np.int64)
         _scramble(points, self._keys, stamps)
-        stamps = stamps.reshape(-1, n_players)
-        stamps.sort(axis=1)
-        return stamps & (2**31 - 1), (stamps >> 31) * 2.0**-32
+        ranked = np.sort(stamps.reshape(-1, n_players), axis=1)
+        return ranked & (2**31 - 1), (ranked >> 31) * 2.0**-32
 
 
 @kernel

@@ -53,7 +53,7 @@ class Projection(NamedTuple):
 
 
 class Arrivals(NamedTuple):
-    """Permutations, a row each: who arrives, whether it is measured, and in which span of time."""
+    """Permutations, a row each: who arrives, whether it is measured, and in which span."""
 
     players: Ints
     measured: Bools
@@ -143,11 +143,11 @@ class Walker:
     def steps(self, arrivals: Arrivals, skip_idle: bool) -> Steps:
         """Walk each permutation as far as its last measured arrival."""
         cells, shape = self._cells, arrivals.players.shape
-        arrivals = Arrivals(*map(np.ascontiguousarray, arrivals))
+        arrivals = Arrivals._make(map(np.ascontiguousarray, arrivals))
         stops = (arrivals.measured * np.arange(1, shape[1] + 1)).max(axis=1, initial=0)
         before, after = np.zeros((2, *shape), dtype=np.int64)
         steps = Steps(np.empty(0), before, after, np.zeros(shape))
-        capacity = min(self._batch_rows, 2 * np.count_nonzero(arrivals.measured) + 2)
+        capacity = min(self._batch_rows, 2 * int(arrivals.measured.sum()) + 2)
         rows, norms = np.empty((capacity, self._row_width)), np.empty(capacity)
         state, outputs = _new_state(cells, self._projection), []
         plan = cells, self._projection, self._jumps, self._guide, arrivals, stops, skip_idle

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn import decomposition, ensemble, linear_model, preprocessing, svm
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.feature_selection import SelectorMixin
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.multiclass import OneVsRestClassifier
 
 from tdaxai.compiled import Floats
@@ -111,6 +112,8 @@ def _estimator_weights(model: Model, width: int) -> Floats | None:
         return np.column_stack(columns) if len(columns) == len(parts) else None
     if kind in (ensemble.VotingRegressor, ensemble.BaggingRegressor, ensemble.BaggingClassifier):
         return _mean_weights(model, width)
+    if kind is KernelRidge and estimator.kernel == "linear":
+        return dense(estimator.X_fit_.T @ estimator.dual_coef_).reshape(width, -1)
     if library_of(estimator) != "sklearn":
         return None
     if not hasattr(estimator, "predict"):

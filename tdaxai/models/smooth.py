@@ -182,10 +182,10 @@ def _read_kernel_machine(model: Model, column: int) -> KernelMachine | None:
 def _class_weights(dual: Floats, n_support: Any, target: int) -> Floats:
     """Each support vector's weight in one class's mean pairwise margin.
 
-    libsvm gives a vector a row for each other class, positive where its own class comes first.
+    libsvm gives a vector a row for each other class, signed in favour of the pair's first.
     """
     owners = np.repeat(np.arange(len(n_support)), n_support)
-    against_target = np.abs(
-        dual[target - (owners < target) - (owners == target), range(len(owners))]
-    )
-    return np.where(owners == target, np.abs(dual).sum(axis=0), -against_target) / len(dual)
+    signs = np.where(np.arange(len(dual)) < target, -1.0, 1.0)
+    rows = target - (owners < target) - (owners == target)
+    against_target = np.sign(owners - target) * dual[rows, range(len(owners))]
+    return np.where(owners == target, signs @ dual, against_target) / len(dual)

@@ -10,9 +10,12 @@ from scipy import linalg
 from scipy.spatial import KDTree
 
 from tdaxai.compiled import Floats, Ints
+from tdaxai.topology.cells import Cells
 from tdaxai.topology.diagram import Diagram
-from tdaxai.topology.filtrations import Cells, Filtration
+from tdaxai.topology.filtrations import Filtration
 from tdaxai.topology.reduction import find_classes
+
+MAX_RIPS_DRAWN = 10_000
 
 
 @dataclass(frozen=True)
@@ -54,15 +57,12 @@ class Cycles(Sequence[Cycle]):
         self.is_image = filtration.complex == "cubical"
         self._dims = diagram.dims
         self._members: list[Ints] = [np.empty(0, dtype=np.int64)] * len(diagram)
-        self._cells: list[Cells] = []
-        if not len(diagram):
-            return
-        # A bar cut short by max_edge is represented by the class that it is the start of.
-        reach = diagram.points[:, 1].max()
-        self._cells = filtration.cells(self.data, max(diagram.degrees) + 1, reach)
+        self._cells: dict[int, list[Cells]] = {}
+        if len(diagram):
+            self._cells = filtration.cells(self.data, diagram.degrees, diagram.points[:, 1].max())
         for degree in diagram.degrees:
             rows = np.flatnonzero(diagram.dims == degree)
-            classes = find_classes(self._cells, degree)
+            classes = find_classes(self._cells[degree], degree)
             for row, found in zip(rows, _match(diagram.points, rows, classes.bars), strict=True):
                 self._members[row] = classes.members[classes.starts[found] : classes.stops[found]]
 
@@ -73,7 +73,7 @@ class Cycles(Sequence[Cycle]):
         if isinstance(row, slice):
             return [self[index] for index in range(len(self))[row]]
         dim = int(self._dims[row])
-        return Cycle(dim, self._cells[dim].support[self._members[row]])
+        return Cycle(dim, self._cells[dim][dim].support[self._members[row]])
 
     def heat_map(self, values: Any) -> Floats:
         """Spread each point's credit evenly over its cycle's rows or pixels, keeping the total.
@@ -87,11 +87,13 @@ class Cycles(Sequence[Cycle]):
         return heat.reshape(self.data.shape) if self.is_image else heat
 
     def edges_until(self, scale: float) -> Ints:
-        """The edges of a cloud's complex at a scale; for Rips, those that shape its homology."""
+        """The edges of a cloud's complex at a scale, for drawing. Rips's are thinned if many."""
         if not self._cells:
             return np.empty((0, 2), dtype=np.int64)
-        edges = self._cells[1]
-        return edges.support[: edges.values.searchsorted(scale, side="right")]
+        edges = self._cells[min(self._cells)][1]
+        count = edges.values.searchsorted(min(scale, np.finfo(float).max), side="right")
+        stride = count // MAX_RIPS_DRAWN + 1 if self.filtration.complex == "rips" else 1
+        return edges.support[:count:stride]
 
     @cached_property
     def positions(self) -> Floats:

@@ -1,32 +1,23 @@
 """The three filtrations: what each accepts, its bars, and its cells."""
 
-import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import gudhi
 import numpy as np
 import ripser
-from gudhi.flag_filtration.edge_collapse import reduce_graph
 from scipy import sparse
 from scipy.spatial.distance import pdist, squareform
 
 from tdaxai.compiled import Floats, Ints
+from tdaxai.topology.cells import Cells, cubical_cells, pixel_graph, rips_cells, tree_cells
 
 MAX_RIPS_POINTS = 20_000
 MAX_RIPS_SIMPLICES = 200_000_000
 MAX_ALPHA_SIMPLICES = 100_000_000
 MAX_PIXELS = 2**25
-
-
-class Cells(NamedTuple):
-    """The cells of one dimension, in the order in which they enter the filtration."""
-
-    values: Floats
-    faces: Ints  # positions among the cells one dimension down
-    support: Ints  # the rows of the cloud, or the flat pixel indices, that make each cell
 
 
 @dataclass(frozen=True)
@@ -80,26 +71,24 @@ class Filtration:
         # Cocircular points leave bars that only rounding makes longer than zero.
         return [np.sqrt(pairs[pairs[:, 1] > pairs[:, 0] * (1 + 1e-10)]) for pairs in bars]
 
-    def cells(self, data: Floats, top: int, reach: float) -> list[Cells]:
-        """The cells of dimensions 0 to `top`, at least those that have entered by `reach`."""
+    def cells(self, data: Floats, degrees: list[int], reach: float) -> dict[int, list[Cells]]:
+        """For each degree, cells that show its classes, at least those that die by `reach`."""
+        top = max(degrees) + 1
         if self.complex == "cubical":
-            return _cubical_cells(data, top)
+            cubes = cubical_cells(data, top) if top > 1 else []
+            return {degree: cubes if degree else pixel_graph(data) for degree in degrees}
         if self.complex == "alpha":
             tree, rows = _alpha_tree(data)
-            return [
-                Cells(np.sqrt(cells.values), cells.faces, rows[cells.support])
-                for cells in _simplices(tree, top)
-            ]
+            cells = [Cells(c.values**0.5, c.faces, rows[c.support]) for c in tree_cells(tree, top)]
+            return dict.fromkeys(degrees, cells)
         # The same rounding as ripser's, so that both see the same ties.
         distances = self.distances(data).astype(np.float32)
-        edges = np.nonzero(np.triu(distances <= reach * (1 + 1e-6), k=1))
-        graph = sparse.coo_matrix((distances[edges].astype(float), edges), shape=distances.shape)
-        tree = gudhi.SimplexTree()
-        tree.insert_batch(np.arange(len(data))[None], np.zeros(len(data)))
-        # Edge collapses keep a subcomplex with the same persistence, so its cycles are true ones.
-        tree.insert_edges_from_coo_matrix(reduce_graph(graph, top))
-        tree.expansion(top)
-        return _simplices(tree, top)
+        # Once one point reaches all others, nothing more is born or dies.
+        until = min(reach, self.max_edge, distances.max(axis=1).min())
+        cells = rips_cells(
+            distances, top, float(np.float32(until)), close=top > 1 and reach == math.inf
+        )
+        return dict.fromkeys(degrees, cells)
 
     def distances(self, data: Floats) -> Floats:
         """The matrix of distances between a sample's points."""
@@ -187,55 +176,3 @@ def _alpha_tree(cloud: Floats) -> tuple[gudhi.SimplexTree, Ints]:
         )
     rows = np.sort(np.unique(cloud, axis=0, return_index=True)[1])
     return gudhi.AlphaComplex(points=cloud[rows]).create_simplex_tree(), rows
-
-
-def _simplices(tree: gudhi.SimplexTree, top: int) -> list[Cells]:
-    groups: list[list[tuple[list[int], float]]] = [[] for _ in range(top + 1)]
-    for simplex, value in tree.get_filtration():
-        if len(simplex) <= top + 1:
-            groups[len(simplex) - 1].append((simplex, value))
-    cells: list[Cells] = []
-    for dim, group in enumerate(groups):
-        vertices = np.array([simplex for simplex, _ in group], dtype=np.int64).reshape(-1, dim + 1)
-        faces = np.empty((len(group), dim + 1 if dim else 0), dtype=np.int64)
-        for left_out in range(faces.shape[1]):
-            faces[:, left_out] = _find_rows(cells[-1].support, np.delete(vertices, left_out, 1))
-        cells.append(Cells(np.array([value for _, value in group]), faces, vertices))
-    return cells
-
-
-def _find_rows(table: Ints, rows: Ints) -> Ints:
-    """The position in `table` of each of `rows`."""
-    as_bytes = f"S{table.shape[1] * table.itemsize}"
-    keys, wanted = table.view(as_bytes).ravel(), rows.view(as_bytes).ravel()
-    order = keys.argsort()
-    return order[keys.searchsorted(wanted, sorter=order)]
-
-
-def _cubical_cells(image: Floats, top: int) -> list[Cells]:
-    """Cells on the doubled grid: pixels at odd coordinates, each face with its lowest pixel."""
-    order = image.argsort(axis=None, kind="stable")
-    shape = tuple(2 * side + 1 for side in image.shape)
-    ranks = np.full(shape, image.size)
-    ranks[(slice(1, None, 2),) * image.ndim] = order.argsort().reshape(image.shape)
-    for axis in range(image.ndim):
-        lanes = np.moveaxis(ranks, axis, 0)
-        lanes[:-1:2] = lanes[1::2]
-        lanes[2::2] = np.minimum(lanes[2::2], lanes[1::2])
-    index = np.arange(ranks.size).reshape(shape)
-    strides = np.array(index.strides) // index.itemsize
-    position = np.empty(ranks.size, dtype=np.int64)
-    cells = []
-    for dim in range(top + 1):
-        places, faces = [np.empty(0, dtype=np.int64)], [np.empty((0, 2 * dim), dtype=np.int64)]
-        for axes in itertools.combinations(range(image.ndim), dim):
-            at = index[tuple(slice(int(a in axes), None, 2) for a in range(image.ndim))].ravel()
-            steps = strides[list(axes)]
-            places.append(at)
-            faces.append(position[at[:, None] + np.concatenate([-steps, steps])])
-        place = np.concatenate(places)
-        entry = ranks.ravel()[place].argsort(kind="stable")
-        position[place[entry]] = np.arange(len(place))
-        pixels = order[ranks.ravel()[place[entry]]]
-        cells.append(Cells(image.ravel()[pixels], np.concatenate(faces)[entry], pixels[:, None]))
-    return cells

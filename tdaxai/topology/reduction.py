@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tdaxai.compiled import Floats, Ints, kernel
-from tdaxai.topology.filtrations import Cells
+from tdaxai.topology.cells import Cells
 
 
 class Classes(NamedTuple):
@@ -21,7 +21,8 @@ def find_classes(cells: list[Cells], degree: int) -> Classes:
     """Every class of a degree with a bar of positive length."""
     own, above = cells[degree], cells[degree + 1]
     if degree == 0:
-        killers, starts, stops, members = merge_clusters(len(own.values), above.faces)
+        joins = above.faces[: above.values.searchsorted(np.inf)]
+        killers, starts, stops, members = merge_clusters(len(own.values), joins)
         born = np.arange(len(own.values))
     else:
         killers, starts, stops, members = reduce_boundaries(len(own.values), above.faces)
