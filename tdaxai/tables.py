@@ -87,6 +87,8 @@ class Table:
 
     def with_samples(self, samples: Any) -> tuple["Table", Floats]:
         """This table with room for values that only the samples have, and the samples' matrix."""
+        if self._takes_as_is(samples):
+            return self, np.array(samples, ndmin=2, order="C")
         frame, named = _as_frame(samples, "sample")
         if self.reordered and not named:
             raise ValueError(
@@ -106,7 +108,7 @@ class Table:
         others = np.flatnonzero(~is_number | too_large)
         cells = frame.iloc[:, others].to_numpy(object).T if len(others) else ()
         for at, values in zip(others, cells, strict=True):
-            known = self._text_codes.get(at, {})
+            known = self._text_codes.get(int(at), {})
             if all(type(value) is str and value in known for value in values):
                 matrix[:, at] = [known[value] for value in values]
             else:
@@ -168,6 +170,18 @@ class Table:
         for at in np.flatnonzero(self.coded):
             values[at] = self.columns[at].levels[int(row[at])]
         return values
+
+    def _takes_as_is(self, samples: Any) -> bool:
+        """Whether these are doubles for a table of doubles, which need no trip through pandas."""
+        return (
+            type(samples) is np.ndarray
+            and samples.shape[-1:] == (len(self.columns),)
+            and samples.ndim <= 2
+            and samples.dtype == np.float64
+            and self._shared_dtype is not None
+            and self._shared_dtype == np.float64
+            and not self.reordered
+        )
 
     @cached_property
     def _text_codes(self) -> dict[int, dict[Any, int]]:

@@ -109,6 +109,14 @@ def test_lists_with_text_keep_their_numbers():
     assert table.decode(np.vstack([table.rows, sample])).tolist() == [[1, "a"], [2, "b"], [3, "c"]]
 
 
+def test_samples_are_copied_and_may_need_a_wider_type():
+    samples = np.array([[0.1, 2.0]])
+    for dtype in (np.float64, np.float32):
+        table, matrix = Table.read(np.ones((2, 2), dtype)).with_samples(samples)
+        assert not np.shares_memory(matrix, samples)
+        np.testing.assert_array_equal(table.decode(matrix), samples, strict=True)
+
+
 def test_a_masked_value_is_missing():
     table = Table.read(np.ma.array([[1.0, 2.0]], mask=[[False, True]]))
     np.testing.assert_array_equal(table.rows, [[1.0, np.nan]])

@@ -36,7 +36,9 @@ class EveryPlayer:
         self._settings = settings
 
     def judge(self, estimate: Estimate, draft: Explanation) -> Explanation:
-        values = balance(estimate.mean, estimate.variance, draft.prediction - draft.base_value)
+        values, total = estimate.mean, draft.prediction - draft.base_value
+        if not estimate.complete:
+            values = balance(values, estimate.variance, total)
         half = estimate.half_widths(self._settings.confidence)
         allowed = self._settings.precision * np.abs(values).max(initial=0.0)
         converged = bool((half <= allowed).all())

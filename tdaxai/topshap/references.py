@@ -83,7 +83,7 @@ class Lottery:
 
     def _set_excess(self, excess: Floats) -> None:
         game, self.excess = self._game, excess
-        self._boost = 1 + excess / (max(game.weights @ excess, self._usual / 2) or 1.0)
+        self._boost = 1 + excess / (max(float(game.weights @ excess), self._usual / 2) or 1.0)
         self.profiles = profile_columns(game.sample, game.rows, game.weights, excess)
 
     def pick(self, features: Ints, n_samples: int) -> tuple[Ints, Floats]:

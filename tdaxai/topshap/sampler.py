@@ -41,7 +41,7 @@ class FlipSampler:
         self._rng = np.random.default_rng(random_state)
         self._lottery = Lottery(game, self._rng)
         self._prices = _rows_per_sample(self._lottery.profiles)
-        self._features = np.flatnonzero(self._prices)
+        self._features: Ints = np.flatnonzero(self._prices)
         self._n_players = len(self._features)
         # Rows are picked further ahead than they are scored, and scored ahead of their use.
         self._draws = Draws(*np.empty((3, self._n_players, 0)))
@@ -57,7 +57,7 @@ class FlipSampler:
         if end > scored:
             worthwhile = scored + int(LEAST_CALL_ROWS / (2 + self._prices[self._features].sum()))
             self._score_up_to(min(max(end, worthwhile), N_PROBES + done + remaining))
-        self._fit(Draws(*(np.ascontiguousarray(part[:, :end]) for part in self._draws)))
+        self._fit(self._draws.map(lambda part: np.ascontiguousarray(part[:, :end])))
         known = self._mean.copy(), self._variance.copy(), self._dof.copy()
         return Estimate(*known, self._n_samples, self._n_evaluations)
 
@@ -68,11 +68,11 @@ class FlipSampler:
         scored, stays = self._draws.observed.shape[1], np.isin(self._features, features)
         leaving = [part[~stays, :scored] for part in self._draws]
         self._set_aside.update(zip(self._features[~stays], map(Draws, *leaving), strict=True))
-        draws = Draws(*(part[stays] for part in self._draws))
+        draws = self._draws.map(lambda part: part[stays])
         returns = ~np.isin(features, self._features)
         if returns.any():
             # The samples that a feature has missed get no weight.
-            whole = Draws(*(np.zeros((len(features), scored), part.dtype) for part in draws))
+            whole = draws.map(lambda part: np.zeros((len(features), scored), part.dtype))
             for part, kept in zip(whole, draws, strict=True):
                 part[~returns] = kept[:, :scored]
             for at in np.flatnonzero(returns):
@@ -129,7 +129,7 @@ class FlipSampler:
 
     def _unseen(self, fit: Fit, draws: Draws) -> Floats:
         """How far one more draw, of a kind not met so far, could move each mean."""
-        rows, weights, observed = (part[:, N_PROBES:] for part in draws)
+        rows, weights, observed = draws.map(lambda part: part[:, N_PROBES:])
         profiles = self._lottery.profiles
         n_samples = np.maximum(weights.sum(axis=1) / profiles.share[self._features], 1)
         typical = np.abs(weights * observed).sum(axis=1) / n_samples

@@ -6,8 +6,8 @@ is averaged over the whole background (a post-stratified regression estimator). 
 group at first, then ranges of the value, and a group of its own for a row drawn repeatedly.
 """
 
-import itertools
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,10 @@ class Draws(NamedTuple):
     rows: Ints
     weights: Floats
     observed: Floats
+
+    def map(self, function: Callable[[Any], Any]) -> "Draws":
+        """The same done to each part."""
+        return Draws(*map(function, self))
 
 
 class Strata(NamedTuple):
@@ -64,10 +68,10 @@ def fit_features(game: Game, profiles: Profiles, features: Ints, draws: Draws) -
     shares = profiles.share[features]
     is_grouped = counts >= 2 * np.minimum(profiles.n_rows[features], DRAWS_PER_RANGE)
     _regress_ungrouped(draws, values, shares, np.flatnonzero(~is_grouped), found, joint)
-    for at in np.flatnonzero(is_grouped):
+    for at in np.flatnonzero(is_grouped).tolist():
         strata = _group(game, profiles, features[at], draws.rows[at], draws.weights[at], values[at])
         _regress(draws.observed[at], values[at], at, strata, found, joint)
-    return Fit(*found, joint @ joint)
+    return Fit._make([*found, joint @ joint])
 
 
 def _group(
@@ -82,13 +86,15 @@ def _group(
     seen = counts[rows[drawn]]
     if np.count_nonzero(counts) < profiles.n_rows[feature]:
         counts[rows[drawn[due < 2 * weights[drawn]]]] = 1
-    for least in itertools.count(2):
+    least = 2
+    while True:
         repeated, rest = np.flatnonzero(counts >= least), drawn[counts[rows[drawn]] < least]
         if len(repeated) == profiles.n_rows[feature]:
             groups = np.searchsorted(repeated, rows)
             return Strata(game.weights[repeated], np.zeros(0), groups, weights)
         if len(rest) >= DRAWS_PER_RANGE // 2 or not len(repeated):
             break
+        least += least // 2
     edges = _cut(np.sort(values[rest]), max(DRAWS_PER_RANGE, len(rest) // MAX_RANGES))
     own, centre = game.sample[feature], profiles.mean[feature]
     shares, centres = _tally(
