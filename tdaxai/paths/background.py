@@ -1,5 +1,6 @@
 """What is worked out once for a model and its references, and checked again on every call."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from tdaxai.paths.terms import Term, split_terms
 from tdaxai.paths.woods import Woods
 from tdaxai.tables import Table
 
-N_WITNESSES = 16
+N_WITNESSES = 8
 UNFAITHFUL = "The model's structure, as read, does not give its own output, so it was only called."
 
 
@@ -72,7 +73,7 @@ class Scored:
 
     scores: Floats
     readings: dict[int, Reading] = field(default_factory=dict)
-    prepared: dict[Term, tuple] = field(default_factory=dict)
+    prepared: dict[Term, Callable[[Table, Floats], Floats]] = field(default_factory=dict)
 
 
 class Background:

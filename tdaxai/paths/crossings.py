@@ -64,10 +64,9 @@ def tick_at(position: float, rate: float, shift: float) -> int:
 
 @kernel
 def _record(ledger: Ledger, leg: int, leaf: int, key: int, part: float) -> None:
-    at = ledger.count[0]
-    if at < len(ledger.parts):
-        ledger.records[at, LEG], ledger.records[at, LEAF] = leg, leaf
-        ledger.records[at, KEY], ledger.parts[at] = key, part
+    at = np.uint64(min(ledger.count[0], len(ledger.parts) - 1))
+    ledger.records[at, LEG], ledger.records[at, LEAF] = leg, leaf
+    ledger.records[at, KEY], ledger.parts[at] = key, part
     ledger.count[0] += 1
 
 

@@ -9,99 +9,121 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tdaxai.compiled import Floats, Ints, kernel
+from tdaxai.compiled import Bools, Floats, Ints, kernel
 from tdaxai.models.trees.ensemble import Splits, goes_left
 from tdaxai.paths.crossings import Forest
 
 MAX_WIDTH = 12
+MAX_PATTERNS = 2**23
 ROWS_AT_ONCE = 1024
-N_SET = np.bitwise_count(np.arange(2**MAX_WIDTH)).astype(np.int64)
-
-# For each node, from the root down and left before right: its number; its place on the stack; and
-# the bit of its feature in the patterns, or at a leaf the number of bits.
-NODE, LEVEL, BIT = range(3)
+# Tables pay off while a leaf has at most this many disjoint pairs of patterns per reference.
+PAIRS_PER_REFERENCE = 40
+N_SET = np.bitwise_count(np.arange(2**MAX_WIDTH)).astype(np.uint8)
 
 
 class Outline(NamedTuple):
-    """Trees in the order of a walk, with each tree's first step and its cost in patterns."""
+    """The nodes of some trees, tree by tree: splits from the root down, and leaves by width.
 
-    steps: Ints
-    starts: Ints
-    n_patterns: Floats
-    n_pairs: Floats
+    Attributes
+    ----------
+    inner, leaves : ndarray
+        A row per node: its number, then the bit of its feature, or a leaf's number of bits.
+    features : ndarray
+        For each leaf, the feature behind each bit.
+    bounds : ndarray
+        A row per tree, and one more: where its splits start, and where its leaves do.
+    """
+
+    inner: Ints
+    leaves: Ints
+    features: Ints
+    bounds: Ints
+
+    def shallow(self, n_references: int) -> Bools:
+        """The trees that are worth tables of patterns, as far as those fit in memory."""
+        starts, widths = self.bounds[:-1, 1], np.minimum(self.leaves[:, 1], MAX_WIDTH + 1)
+        n_pairs = np.add.reduceat(np.where(widths > MAX_WIDTH, np.inf, 3.0**widths), starts)
+        pays = n_pairs <= PAIRS_PER_REFERENCE * n_references * np.diff(self.bounds[:, 1])
+        sizes = np.where(pays, np.add.reduceat(2.0**widths, starts), np.inf)
+        order = np.argsort(sizes, kind="stable")
+        pays[order] = np.cumsum(sizes[order]) <= MAX_PATTERNS
+        return pays
+
+
+def outline_trees(forest: Forest) -> Outline:
+    """The outline of all the forest's trees."""
+    inner, leaves, features, bounds = _walk(forest)
+    trees = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds[:, 1]))
+    # In runs of one width, the processor can predict the loop over a leaf's bits.
+    order = np.argsort(trees * (forest.depth + 1) + leaves[:, 1], kind="stable")
+    return Outline(inner, leaves[order], features[order], bounds)
 
 
 @kernel
-def outline_trees(forest: Forest) -> Outline:
-    """Walk every tree. `n_pairs` is the mean number of disjoint pairs of patterns at a leaf."""
-    splits, n_trees = forest.splits, len(forest.splits.roots)
-    steps, starts = np.empty((len(splits.feature), 3), np.int32), np.zeros(n_trees + 1, np.int64)
-    n_patterns, n_pairs = np.zeros(n_trees), np.zeros(n_trees)
-    stack, features = (
-        np.empty((forest.depth + 2, 2), np.int64),
-        np.empty(forest.depth + 1, np.int64),
-    )
-    at = 0
-    for tree in range(n_trees):
+def _walk(forest: Forest) -> tuple[Ints, Ints, Ints, Ints]:
+    splits, size = forest.splits, len(forest.splits.feature)
+    inner, leaves = np.empty((size, 2), np.uint32), np.empty((size, 2), np.uint32)
+    features = np.empty((size, MAX_WIDTH), np.uint32)
+    bounds = np.zeros((len(splits.roots) + 1, 2), np.int64)
+    stack, branch = np.empty((forest.depth + 2, 2), np.int64), np.empty(forest.depth + 1, np.int64)
+    n_inner = n_leaves = 0
+    for tree in range(len(splits.roots)):
         level, stack[0, 0], stack[0, 1] = 0, splits.roots[tree], 0
         while level >= 0:
             node, width = stack[level, 0], stack[level, 1]
-            steps[at, NODE], steps[at, LEVEL], steps[at, BIT] = node, level, width
             if splits.feature[node] < 0:
-                n_patterns[tree] += 2.0**width if width <= MAX_WIDTH else np.inf
-                n_pairs[tree] += 3.0**width
-                level -= 1
-            else:
-                bit, features[width] = 0, forest.owner[splits.feature[node]]
-                while features[bit] != features[width]:
-                    bit += 1
-                steps[at, BIT], width = bit, max(width, bit + 1)
-                stack[level, 0], stack[level, 1] = splits.right[node], width
-                level += 1
-                stack[level, 0], stack[level, 1] = splits.left[node], width
-            at += 1
-        starts[tree + 1] = at
-        n_pairs[tree] /= (at - starts[tree] + 1) // 2
-    return Outline(steps[:at], starts, n_patterns, n_pairs)
+                leaves[n_leaves, 0], leaves[n_leaves, 1] = node, width
+                for bit in range(min(width, MAX_WIDTH)):
+                    features[n_leaves, bit] = branch[bit]
+                n_leaves, level = n_leaves + 1, level - 1
+                continue
+            bit, branch[width] = 0, forest.owner[splits.feature[node]]
+            while branch[bit] != branch[width]:
+                bit += 1
+            inner[n_inner, 0], inner[n_inner, 1], width = node, bit, max(width, bit + 1)
+            stack[level, 0], stack[level, 1] = splits.right[node], width
+            n_inner, level = n_inner + 1, level + 1
+            stack[level, 0], stack[level, 1] = splits.left[node], width
+        bounds[tree + 1, 0], bounds[tree + 1, 1] = n_inner, n_leaves
+    return inner[:n_inner], leaves[:n_leaves], features[:n_leaves], bounds
 
 
 @kernel
-def _branch(splits: Splits, node: int, bit: int, column: Floats, right: Ints, left: Ints) -> None:
-    """The rows' patterns at a node's children; `right` comes in as those at the node."""
-    if splits.member_bounds[node] < splits.member_bounds[node + 1]:
-        for row in range(len(column)):
-            is_left = goes_left(splits, node, column[row])
-            left[row] = right[row] | (not is_left) << bit
-            right[row] |= is_left << bit
-        return
-    threshold, missing_left = splits.threshold[node], splits.missing_left[node]
-    for row in range(len(column)):
-        is_left = (column[row] <= threshold) | (np.isnan(column[row]) & missing_left)
-        left[row] = right[row] | (not is_left) << bit
-        right[row] |= is_left << bit
+def _find_patterns(splits: Splits, root: int, inner: Ints, columns: Floats, patterns: Ints) -> None:
+    """Each row's pattern at every node of one tree, whose root has the first row of `patterns`."""
+    for at in range(len(inner)):
+        node, flag = inner[at, 0], 1 << inner[at, 1]
+        here, column = np.uint64(node - root), np.uint64(splits.feature[node])
+        left, right = np.uint64(splits.left[node] - root), np.uint64(splits.right[node] - root)
+        by_category = splits.member_bounds[node] < splits.member_bounds[node + 1]
+        threshold, missing_left = splits.threshold[node], splits.missing_left[node]
+        for row in range(columns.shape[1]):
+            x = columns[column, row]
+            is_left = (x <= threshold) | (np.isnan(x) & missing_left)
+            if by_category:
+                is_left = goes_left(splits, np.int64(node), x)
+            patterns[left, row] = patterns[here, row] | flag * (not is_left)
+            patterns[right, row] = patterns[here, row] | flag * is_left
 
 
 @kernel
 def weigh_patterns(
-    forest: Forest, steps: Ints, columns: Floats, weights: Floats, tables: Floats
+    forest: Forest, outline: Outline, columns: Floats, weights: Floats, room: Ints, tables: Floats
 ) -> None:
     """Add each reference's weight to its pattern at every leaf. `columns` is (columns, rows)."""
-    splits, patterns = forest.splits, np.zeros((forest.depth + 2, columns.shape[1]), np.uint32)
-    base = 0
-    for at in range(len(steps)):
-        node, level, bit = steps[at, NODE], steps[at, LEVEL], steps[at, BIT]
-        if splits.feature[node] >= 0:
-            column = columns[splits.feature[node]]
-            _branch(splits, node, bit, column, patterns[level], patterns[level + 1])
-            continue
-        for row in range(len(weights)):
-            tables[np.uint64(base + patterns[level, row]), 0] += weights[row]
-            patterns[level, row] = 0
-        base += 1 << bit
+    bounds, base = outline.bounds, 0
+    for tree, root in enumerate(forest.splits.roots):
+        inner = outline.inner[bounds[tree, 0] : bounds[tree + 1, 0]]
+        _find_patterns(forest.splits, root, inner, columns, room)
+        for at in range(bounds[tree, 1], bounds[tree + 1, 1]):
+            leaf = np.uint64(outline.leaves[at, 0] - root)
+            for row in range(len(weights)):
+                tables[np.uint64(base + room[leaf, row]), 0] += weights[row]
+            base += 1 << outline.leaves[at, 1]
 
 
 @kernel
-def sum_patterns(forest: Forest, steps: Ints, value: Floats, tables: Floats) -> None:
+def sum_patterns(leaves: Ints, value: Floats, shares: Floats, tables: Floats) -> None:
     """Turn each leaf's weights into two sums for each pattern B of a row.
 
     With a = |A| and b = |B|, they run over the non-empty patterns A disjoint from B, weighted by
@@ -109,19 +131,17 @@ def sum_patterns(forest: Forest, steps: Ints, value: Floats, tables: Floats) -> 
     B + j, which leaves the patterns that hold j. The spare second sum at the empty B holds the
     weight of the references that reach the leaf.
     """
-    weights, shares, base = np.empty(2**MAX_WIDTH), forest.shares, 0
-    for at in range(len(steps)):
-        node, size = steps[at, NODE], 1 << steps[at, BIT]
-        if forest.splits.feature[node] >= 0:
-            continue
+    weights, base = np.empty(2**MAX_WIDTH), 0
+    for at in range(len(leaves)):
+        size = 1 << leaves[at, 1]
         for pattern in range(size):
-            weights[pattern] = tables[base + pattern, 0] * value[node]
+            weights[pattern] = tables[base + pattern, 0] * value[leaves[at, 0]]
         for pattern in range(size):
             free, b = (size - 1) & ~pattern, N_SET[pattern]
-            others, first, second = free, 0.0, 0.0
+            others, fewer, first, second = free, np.uint64(max(b - 1, 0)), 0.0, 0.0
             while others:
-                first += weights[others] * shares[N_SET[others], b]
-                second += weights[others] * shares[N_SET[others], max(b - 1, 0)]
+                weight, a = weights[np.uint64(others)], N_SET[np.uint64(others)]
+                first, second = first + weight * shares[a, b], second + weight * shares[a, fewer]
                 others = (others - 1) & free
             tables[base + pattern, 0], tables[base + pattern, 1] = first, second
         tables[base, 1] = weights[0]
@@ -130,27 +150,23 @@ def sum_patterns(forest: Forest, steps: Ints, value: Floats, tables: Floats) -> 
 
 @kernel
 def credit_patterns(
-    forest: Forest, steps: Ints, tables: Floats, columns: Floats, credit: Floats
+    forest: Forest, outline: Outline, columns: Floats, tables: Floats, room: Ints, credit: Floats
 ) -> None:
     """Add each row's credit, from the tables of `sum_patterns`."""
-    splits, patterns = forest.splits, np.zeros((forest.depth + 2, columns.shape[1]), np.uint32)
-    features, base = np.empty(MAX_WIDTH + 1, np.int64), 0
-    for at in range(len(steps)):
-        node, level, bit = steps[at, NODE], steps[at, LEVEL], steps[at, BIT]
-        if splits.feature[node] >= 0:
-            features[bit], column = (
-                forest.owner[splits.feature[node]],
-                columns[splits.feature[node]],
-            )
-            _branch(splits, node, bit, column, patterns[level], patterns[level + 1])
-            continue
-        for row in range(len(credit)):
-            pattern = np.int64(patterns[level, row])
-            first, second = tables[base + pattern, 0], tables[base + pattern, 1]
-            # shares[b, a] is shares[a, b - 1] - shares[a, b], and 1 / b where a is 0.
-            loss = second - first + tables[base, 1] * forest.shares[N_SET[pattern], 0]
-            for slot in range(bit):
-                gain = first - tables[np.uint64(base + (pattern | 1 << slot)), 1]
-                credit[row, np.uint64(features[slot])] += -loss if pattern >> slot & 1 else gain
-            patterns[level, row] = 0
-        base += 1 << bit
+    bounds, features, shares, base = outline.bounds, outline.features, forest.shares, 0
+    parts = np.empty(2)
+    for tree, root in enumerate(forest.splits.roots):
+        inner = outline.inner[bounds[tree, 0] : bounds[tree + 1, 0]]
+        _find_patterns(forest.splits, root, inner, columns, room)
+        for at in range(np.uint64(bounds[tree, 1]), np.uint64(bounds[tree + 1, 1])):
+            leaf, width = np.uint64(outline.leaves[at, 0] - root), np.int64(outline.leaves[at, 1])
+            for row in range(len(credit)):
+                pattern = room[leaf, row]
+                first = tables[np.uint64(base + pattern), 0]
+                # shares[b, a] is shares[a, b - 1] - shares[a, b], and 1 / b where a is 0.
+                parts[0], parts[1] = first, first - tables[base, 1] * shares[N_SET[pattern], 0]
+                for bit in range(width):
+                    # For a feature in B, B + j is B, so one formula serves both without a branch.
+                    other = tables[np.uint64(base + (pattern | 1 << bit)), 1]
+                    credit[row, features[at, bit]] += parts[np.uint64(pattern >> bit & 1)] - other
+            base += 1 << width

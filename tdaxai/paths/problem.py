@@ -141,7 +141,7 @@ class Problem:
             assert not isinstance(term, Piecewise)
             if term not in prepared:
                 prepared[term] = term.prepare(self.table, self.weights)
-            values += term.shapley(self.table, self.rows[some], prepared[term])
+            values += prepared[term](self.table, self.rows[some])
         for at, credit in zip(range(len(self.rows))[some], values, strict=True):
             yield self._draft(at, self._balanced(at, credit))
 

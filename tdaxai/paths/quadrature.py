@@ -103,7 +103,7 @@ def integrate(field: Field, panels: Panels, accuracy: float, is_split: bool) -> 
         batch = waiting.pop()
         credit, error = _estimate(field, batch, rule, step)
     missing = change - total.sum(axis=1)
-    room = 10 * tolerance + floor * (n_splits + np.bincount(panels.leg))
+    room = 3 * tolerance + floor * (n_splits + np.bincount(panels.leg))
     if (np.abs(np.bincount(panels.leg, missing)) > room).any():
         raise _unsettled(field)
     weight = np.abs(total).sum(axis=1)

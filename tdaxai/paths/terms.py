@@ -1,7 +1,7 @@
 """A formula as a sum of terms, each with its own fastest way to credit. Credit is linear."""
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -16,9 +16,6 @@ from tdaxai.paths.piecewise import Flows, Jumps, Marks, Walk, switches
 from tdaxai.paths.woods import Woods
 from tdaxai.tables import Table
 
-MAX_PATTERNS = 2**23
-# Tables of patterns pay off while a leaf has at most this many pairs of patterns per reference.
-PAIRS_PER_REFERENCE = 40
 WALK_CELLS = 2**22
 
 
@@ -41,40 +38,53 @@ class TreeSum:
         when, size = instants.take(labels), cuts.part * self._value[cuts.leaf]
         return Jumps(when, cuts.feature, size, np.zeros(len(size))), None
 
-    def prepare(self, table: Table, weights: Floats) -> tuple[Floats, Floats, Ints, Floats, Ints]:
-        """What `shapley` needs of a background: tables for shallow trees, and the other roots."""
-        forest, outline = self._woods.forest, self._outline
-        columns = self._woods.columns(table, table.rows).T
-        is_shallow = outline.n_pairs <= PAIRS_PER_REFERENCE * len(weights)
-        sizes = np.where(is_shallow, outline.n_patterns, np.inf)
-        order = np.argsort(sizes, kind="stable")
-        is_shallow[order] = np.cumsum(sizes[order]) <= MAX_PATTERNS
-        steps = outline.steps[np.repeat(is_shallow, np.diff(outline.starts))]
-        tables = np.zeros((int(sizes[is_shallow].sum()), 2))
-        if len(steps):
-            for some in _slices(len(weights), patterns.ROWS_AT_ONCE):
-                patterns.weigh_patterns(
-                    forest, steps, columns[:, some].copy(), weights[some], tables
-                )
-            patterns.sum_patterns(forest, steps, self._value, tables)
-        return columns, weights, steps, tables, self._roots[~is_shallow]
+    def prepare(self, table: Table, weights: Floats) -> Callable[[Table, Floats], Floats]:
+        """Interventional Shapley values against the table's rows, as a function of other rows."""
+        return _TreeShapley(self._woods, self._roots, self._value, table, weights)
 
-    def shapley(self, table: Table, rows: Floats, prepared: tuple) -> Floats:
-        """Each row's interventional Shapley values."""
-        columns, weights, steps, tables, deep = prepared
-        forest, numbers = self._woods.some(deep), self._woods.columns(table, rows)
-        credit = np.zeros(rows.shape)
-        if len(steps):
-            patterns.credit_patterns(forest, steps, tables, numbers.T.copy(), credit)
-        for some in _slices(len(weights) if len(deep) else 0, WORD):
-            credit_bitsets(
-                forest, self._value, columns[:, some].copy(), weights[some], numbers, credit
+
+class _TreeShapley:
+    """Tables of patterns for the shallow trees, and the references themselves for the deep."""
+
+    def __init__(
+        self, woods: Woods, roots: Ints, value: Floats, table: Table, weights: Floats
+    ) -> None:
+        self._woods, self._value, self._weights = woods, value, weights
+        self._columns = woods.columns(table, table.rows).T
+        self._outline = patterns.outline_trees(woods.some(roots))
+        is_shallow = self._outline.shallow(len(weights))
+        self._shallow, self._deep = woods.some(roots[is_shallow]), woods.some(roots[~is_shallow])
+        if not is_shallow.all():
+            self._outline = patterns.outline_trees(self._shallow)
+        sizes = np.diff(woods.ensemble.roots, append=len(value))
+        self._n_nodes = sizes[np.isin(woods.ensemble.roots, roots[is_shallow])].max(initial=0)
+        self._tables = np.zeros((int((2.0 ** self._outline.leaves[:, 1]).sum()), 2))
+        if self._n_nodes:
+            for some, room in self._batches(len(weights)):
+                columns = self._columns[:, some].copy()
+                patterns.weigh_patterns(
+                    self._shallow, self._outline, columns, weights[some], room, self._tables
+                )
+            patterns.sum_patterns(self._outline.leaves, value, woods.forest.shares, self._tables)
+
+    def __call__(self, table: Table, rows: Floats) -> Floats:
+        numbers, credit = self._woods.columns(table, rows), np.zeros(rows.shape)
+        for some, room in self._batches(len(rows)):
+            columns = numbers[some].T.copy()
+            patterns.credit_patterns(
+                self._shallow, self._outline, columns, self._tables, room, credit[some]
             )
+        for some in _slices(len(self._weights) if len(self._deep.splits.roots) else 0, WORD):
+            columns, weights = self._columns[:, some].copy(), self._weights[some]
+            credit_bitsets(self._deep, self._value, columns, weights, numbers, credit)
         return credit
 
-    @cached_property
-    def _outline(self) -> patterns.Outline:
-        return patterns.outline_trees(self._woods.some(self._roots))
+    def _batches(self, n_rows: int) -> Iterator[tuple[slice, Ints]]:
+        """Runs of rows, each with room for its patterns at the nodes of the largest shallow tree."""
+        if self._n_nodes:
+            size = min(n_rows, patterns.ROWS_AT_ONCE, WALK_CELLS // self._n_nodes + 1)
+            room = np.zeros((self._n_nodes, size), np.uint16)
+            yield from ((some, room) for some in _slices(n_rows, size))
 
 
 class Additive:
@@ -104,13 +114,13 @@ class Additive:
         middle = (time[:-1] + time[1:]) / 2
         return jumps, Flows(leg[1:][kept], middle[kept], np.diff(levels, axis=0)[kept])
 
-    def prepare(self, table: Table, weights: Floats) -> tuple[Floats, Floats]:
+    def prepare(self, table: Table, weights: Floats) -> Callable[[Table, Floats], Floats]:
         levels = self._levels(table, table.rows)
         # Measured from one reference, so that a feature which never differs gets exactly zero.
-        return levels[0], weights @ (levels - levels[0])
+        return partial(self._change_from, levels[0] + weights @ (levels - levels[0]))
 
-    def shapley(self, table: Table, rows: Floats, prepared: tuple) -> Floats:
-        return self._levels(table, rows) - prepared[0] - prepared[1]
+    def _change_from(self, mean: Floats, table: Table, rows: Floats) -> Floats:
+        return self._levels(table, rows) - mean
 
     def _levels(self, table: Table, rows: Floats) -> Floats:
         terms = self._front(table, rows) * self._weights

@@ -46,6 +46,8 @@ class Woods:
         shares = special.beta(np.maximum(counts, 1)[:, None], counts + 1) * (counts > 0)[:, None]
         self.forest = Forest(ensemble.splits._replace(feature=columns), owner, depth, shares)
         self.scale = float(np.abs(ensemble.value).max() + np.abs(ensemble.offset).max())
+        # Missing values are split off at infinity, which times a rate of zero would give NaN.
+        self._position = ensemble.threshold.clip(-1e300, 1e300)
         self._pulled_back: tuple[Floats, Floats, Floats] | None = None
 
     @property
@@ -111,7 +113,7 @@ class Woods:
 
     def _draw(self, table: Table, legs: Legs) -> tuple[Floats, tuple]:
         """Each split's position, and what `_lines` needs to find when a leg gets there."""
-        owner, position = self.forest.owner, self.forest.splits.threshold
+        owner, position = self.forest.owner, self._position
         ruler = ends = self.columns(table, legs.points)
         if (is_bent := self._shape != Shape.AFFINE).any():
             is_bent &= legs.glides.any(axis=0)[owner]
@@ -166,7 +168,7 @@ class Woods:
             middle = (below >> 1) + (above >> 1) + (below & above & 1)
             is_short = side(middle) == first_side
             below, above = np.where(is_short, middle, below), np.where(is_short, above, middle)
-        position = splits.threshold.copy()
+        position = self._position.copy()
         position[nodes] = _flip(below).view(np.float64)[inverse.ravel()]
         return position
 

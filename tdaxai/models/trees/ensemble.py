@@ -88,7 +88,7 @@ class Ensemble:
     @property
     def has_categories(self) -> bool:
         """Whether thresholds alone do not route a number: by category, or a blank such as 0."""
-        return bool(len(self.members) or self.blanks)
+        return bool(self.member_bounds[-1] or self.blanks)
 
     @property
     def categorical(self) -> Ints:
@@ -151,7 +151,7 @@ def join_trees(
     for node, codes in (categories or {}).items():
         widths[node + 1] = codes.max(initial=0) + 1
     bounds = np.cumsum(widths)
-    members = np.zeros(bounds[-1], dtype=bool)
+    members = np.zeros(bounds[-1] + 1, dtype=bool)  # one spare, so that every bound is an index
     for node, codes in (categories or {}).items():
         members[bounds[node] + codes] = True
     return Ensemble(
@@ -231,12 +231,12 @@ def recode_categoricals(labels: Sequence[Any], rows: Any) -> Any:
 @kernel
 def goes_left(splits: Splits, node: int, x: float) -> bool:
     """The side that a split sends an encoded value to."""
-    if np.isnan(x):
-        return splits.missing_left[node]
+    # No branches: with them numba counts references to all the arrays, at ten times the cost.
     start, stop = splits.member_bounds[node], splits.member_bounds[node + 1]
-    if start == stop:
-        return x <= splits.threshold[node]
-    return 0 <= x < stop - start and splits.members[start + int(x)]
+    is_code = (x >= 0) & (x < stop - start)
+    is_member = is_code & splits.members[np.uint64(start + int(x if is_code else 0.0))]
+    is_below = (start == stop) & (x <= splits.threshold[node])
+    return is_member | is_below | (np.isnan(x) & splits.missing_left[node])
 
 
 @kernel
