@@ -9,7 +9,6 @@ import socket
 import subprocess
 import sys
 import time
-import urllib.request
 from pathlib import Path
 
 import nbformat
@@ -43,8 +42,8 @@ def jupyter_environment(home):
 
 
 @contextlib.contextmanager
-def server(command, folder, url):
-    """Run a command in a folder until its server answers at `url`, and stop it afterwards."""
+def server(command, folder, port):
+    """Run a command in a folder until it listens on a loopback port, and stop it afterwards."""
     log = folder / ".server.log"
     with log.open("w") as output:
         environment = jupyter_environment(folder / ".jupyter")
@@ -54,7 +53,7 @@ def server(command, folder, url):
     try:
         while True:
             assert process.poll() is None, log.read_text()
-            with contextlib.suppress(OSError), urllib.request.urlopen(url, timeout=60):
+            with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
                 break
             time.sleep(0.2)
         yield
@@ -115,7 +114,7 @@ def jupyterlab(folder):
             assert not page.locator("[data-mime-type='application/vnd.jupyter.error']").count()
             page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
 
-    with server(command, folder, f"{base}/api?token={token}"):
+    with server(command, folder, port):
         yield notebook
 
 
@@ -133,3 +132,21 @@ def panel(view, title):
 def centre(locator):
     box = locator.bounding_box()
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def dots(view, title):
+    """The markers of a panel, bottom layer first."""
+    return panel(view, title).locator(".object_grp:has(.dot)")
+
+
+def drag(page, start, dx, dy, steps=8):
+    page.mouse.move(*start)
+    page.mouse.down()
+    page.mouse.move(start[0] + dx, start[1] + dy, steps=steps)
+    page.mouse.up()
+
+
+def token_of(folder):
+    """The token that the server in a folder made up."""
+    [info] = folder.glob(".jupyter/runtime/jpserver-*.json")
+    return json.loads(info.read_text())["token"]

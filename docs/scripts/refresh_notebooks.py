@@ -3,15 +3,12 @@
 Saved widget state shows nothing without a kernel. Usage: refresh_notebooks.py [notebook ...]
 """
 
-import base64
-import io
 import sys
 import time
 from pathlib import Path
 
 import nbformat
 from nbclient import NotebookClient
-from PIL import Image
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 STILL_WIDGETS = """
@@ -22,13 +19,6 @@ get_ipython().display_formatter.mimebundle_formatter.for_type_by_name(
 )
 """
 PEAK_MEMORY = "import resource; print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)"
-
-
-def shrink(encoded):
-    """A PNG with a palette, at a third of the size."""
-    buffer, image = io.BytesIO(), Image.open(io.BytesIO(base64.b64decode(encoded))).convert("RGB")
-    image.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(buffer, "png")
-    return base64.b64encode(buffer.getvalue()).decode()
 
 
 def refresh(path):
@@ -45,8 +35,6 @@ def refresh(path):
             for output in cell.outputs:
                 if "execution_count" in output:
                     output.execution_count = cell.execution_count
-                if "image/png" in output.get("data", {}):
-                    output.data["image/png"] = shrink(output.data["image/png"])
     notebook.metadata.language_info = {"name": "python"}
     nbformat.write(notebook, path)
     print(f"{path.name}: {time.monotonic() - started:.0f} s, {last.outputs[0].text.strip()} MB")

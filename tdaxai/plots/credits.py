@@ -174,8 +174,8 @@ def ring(places: np.ndarray, selected: int | None) -> Dots:
 
 
 def _row_targets(x: Axis, players: Ints, first: int = 0) -> Dots:
-    """Unseen squares that make the whole of each player's row clickable."""
-    across, rows = np.linspace(x.low, x.high, 16), -first - np.arange(len(players))
+    """Unseen squares, which widgets stretch, to make each player's whole row clickable."""
+    across, rows = np.linspace(x.low, x.high, 5), -first - np.arange(len(players))
     places = pairs(across, rows[:, None]).reshape(-1, 2)
     return Dots(places, sizes=400, marker="square", opacity=0, ids=players.repeat(len(across)))
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tdaxai.explanation import Explanation, Explanations
-from tdaxai.plots import credits, diagrams, runs
+from tdaxai.plots import credits, diagrams, paths, runs
 from tdaxai.plots.data import data_chart
 from tdaxai.plots.render import NotebookFigure, figure
 from tdaxai.topology.cycles import Cycles
@@ -65,23 +65,19 @@ def top_share(results: Mapping[str, Explanations], k: int | None = None) -> Note
 def compare(results: Mapping[str, Explanation]) -> NotebookFigure:
     """Named results for the same players: two models on one diagram, or any number on one row."""
     first, *others = results.values()
-    for other in others:
-        check_same_players(first, other)
+    if any(other.names != first.names for other in others):
+        raise ValueError("These results have different points or features, so they do not compare.")
     if first.points is None:
         table = pd.DataFrame({name: each.values for name, each in results.items()})
-        return figure(
-            [credits.grouped_bars("Credits", "credit", table.set_axis(list(first.names)))]
+        colors = (
+            {n: paths.color_of(n) for n in results} if set(results) <= set(paths.COLORS) else None
         )
+        table.index = pd.Index(first.names, tupleize_cols=False)
+        return figure([credits.grouped_bars("Credits", "credit", table, colors)])
     charts = [diagrams.diagram(each, title=str(name)) for name, each in results.items()]
     return figure(
         charts + [credits.agreement("Agreement", results)] if len(others) == 1 else charts
     )
-
-
-def check_same_players(first: Explanation, second: Explanation) -> None:
-    """Refuse to compare credits point by point unless the points are the same."""
-    if first.names != second.names:
-        raise ValueError("These results have different points or features, so they do not compare.")
 
 
 def convergence(

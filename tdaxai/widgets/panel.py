@@ -63,6 +63,7 @@ class Panel(ipywidgets.VBox):
         ]
         self.figure = bqplot.Figure(
             axes=self._axes,
+            marks=self._ticks,
             padding_y=0,
             display_toolbar=False,
             layout={"width": "auto", "height": f"{height}px", "margin": "0"},

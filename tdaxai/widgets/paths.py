@@ -72,6 +72,7 @@ class PathExplorer(Explorer):
     _questions = (
         *Explorer._questions,
         *DRAGGED,
+        "path",
         "population",
         "show_serial",
         "show_likely",
@@ -93,7 +94,6 @@ class PathExplorer(Explorer):
         self._is_direct = False
         self._build([*PATHS, OWN] if callable(first) else list(PATHS))
         self.observe(self._forget_ends, ["sample", "dataset"])
-        self.observe(self._restart, "path")
         self.observe(self._redraw, "position")
         self._begin()
 

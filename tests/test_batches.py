@@ -1,0 +1,116 @@
+"""Many samples on threads, processes and a real Dask cluster."""
+
+import os
+import signal
+
+import joblib
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
+
+import tdaxai as tx
+
+ROWS = np.random.default_rng(0).normal(size=(24, 15))
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **options) as local, Client(local) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def cases():
+    clouds, y = tx.datasets.make_orbits(4, 100, rates=(2.5, 4.3), random_state=1)
+    rbf = make_pipeline(tx.Persistence("alpha"), tx.Landscape(3, 20), SVC()).fit(clouds, y)
+    forest = RandomForestRegressor(5, random_state=0).fit(ROWS, ROWS[:, 0] * ROWS[:, 1])
+    return [
+        (tx.DiagramExplainer(rbf, n_samples=32), clouds),
+        (tx.TopShapExplainer(forest, ROWS, n_samples=48), ROWS),
+        (tx.PathExplainer(forest, ROWS), ROWS),
+        (tx.PathExplainer(forest, ROWS, path="interventional"), ROWS),
+    ]
+
+
+@pytest.mark.parametrize("backend", ["threading", "loky", "dask"])
+def test_every_backend_gives_the_same_numbers(cases, cluster, backend):
+    clouds, persistence = cases[0][1], tx.Persistence("alpha", n_jobs=2)
+    with joblib.parallel_config(backend=backend):
+        spread = [explainer.explain_many(samples, n_jobs=2) for explainer, samples in cases]
+        diagrams = persistence.fit_transform(clouds)
+    for (explainer, samples), results in zip(cases, spread, strict=True):
+        for alone, result in zip(explainer.explain_many(samples), results, strict=True):
+            np.testing.assert_array_equal(result.values, alone.values)
+            assert (result.base_value, result.prediction) == (alone.base_value, alone.prediction)
+    alone = persistence.set_params(n_jobs=1).transform(clouds)
+    np.testing.assert_array_equal(np.concatenate(diagrams), np.concatenate(alone))
+
+
+def witness(folder, fatal_row=None):
+    """A model that logs each process that unpickles it, and can kill its worker once."""
+    home = os.getpid()
+
+    class Witness:
+        def __setstate__(self, state):
+            with (folder / "arrivals").open("a") as log:
+                print(os.getpid(), file=log)
+
+        def __getstate__(self):
+            return "nothing"
+
+        def __call__(self, rows):
+            is_fatal = os.getpid() != home and np.array_equal(rows[0], fatal_row)
+            if is_fatal and not (folder / "killed").exists():
+                (folder / "killed").touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            return np.sin(rows).sum(axis=1)
+
+    return Witness()
+
+
+def test_a_model_reaches_each_dask_worker_once(cluster, tmp_path):
+    with joblib.parallel_config(backend="dask"):
+        tx.TopShapExplainer(witness(tmp_path), ROWS).explain_many(ROWS, n_jobs=2)
+    arrivals = [
+        pid for pid in (tmp_path / "arrivals").read_text().split() if pid != str(os.getpid())
+    ]
+    assert 1 <= len(arrivals) == len(set(arrivals))
+
+
+def test_a_killed_dask_worker_loses_nothing(cluster, tmp_path):
+    explainer = tx.TopShapExplainer(witness(tmp_path, ROWS[11]), ROWS)
+    with joblib.parallel_config(backend="dask"):
+        results = explainer.explain_many(ROWS, n_jobs=2)
+    assert (tmp_path / "killed").exists()
+    np.testing.assert_array_equal(results.values, explainer.explain_many(ROWS).values)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_a_bad_sample_is_named_and_finished_work_is_kept(cases, n_jobs):
+    explainer, clouds = cases[0]
+    spoilt = clouds.copy()
+    spoilt[6, 3] = np.nan
+    with pytest.raises(ValueError, match=r"^Sample 6: The value at \[3, 0\]"):
+        explainer.explain_many(spoilt, n_jobs=n_jobs)
+    assert len(explainer.finished) >= 3
+    for index, result in explainer.finished.items():
+        np.testing.assert_array_equal(result.values, explainer.explain(clouds[index]).values)
+    with pytest.raises(ValueError, match=r"^Sample 6: The value") as caught:
+        tx.Persistence("alpha").fit_transform(spoilt)
+    assert list(caught.value.finished) == list(range(6))
+
+
+def test_an_interrupt_keeps_finished_work():
+    def impatient(rows):
+        if len(rows) == 1 and np.array_equal(rows[0], ROWS[3]):
+            raise KeyboardInterrupt
+        return rows.sum(axis=1)
+
+    explainer = tx.TopShapExplainer(impatient, ROWS)
+    with pytest.raises(KeyboardInterrupt):
+        explainer.explain_many(ROWS)
+    assert list(explainer.finished) == [0, 1, 2]
