@@ -121,8 +121,8 @@ class FlipSampler:
         return block
 
     def _fit(self, draws: Draws) -> None:
-        features = self._features
-        fit = fit_features(self._game, self._lottery.profiles, features, draws)
+        game, profiles, features = self._game, self._lottery.profiles, self._features
+        fit = fit_features(game.sample, game.rows, game.weights, profiles, features, draws)
         self._mean[features], self._dof[features] = fit.mean, fit.dof
         variance = fit.variance + self._unseen(fit, draws) ** 2 + self._missing(fit) ** 2
         self._variance[features] = np.where(fit.dof > 0, variance, np.inf)

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tdaxai.compiled import Floats, Ints, kernel
-from tdaxai.topshap.game import Game
+from tdaxai.compiled import Bools, Floats, Ints, kernel
 from tdaxai.topshap.references import N_PROBES, Profiles, is_different
 
 DRAWS_PER_RANGE = 32
@@ -58,57 +57,110 @@ class Fit(NamedTuple):
     joint_variance: float
 
 
-def fit_features(game: Game, profiles: Profiles, features: Ints, draws: Draws) -> Fit:
-    """The fit of each of `features`."""
-    values = game.rows[draws.rows, features[:, None]]
-    # Missing and infinite values count as the centre.
-    values = np.where(np.isfinite(values), values - profiles.mean[features, None], 0.0)
-    found, joint = np.zeros((5, len(features))), np.zeros(values.shape[1])
-    counts = np.count_nonzero(draws.weights[:, N_PROBES:], axis=1)
-    shares = profiles.share[features]
-    is_grouped = counts >= 2 * np.minimum(profiles.n_rows[features], DRAWS_PER_RANGE)
-    _regress_ungrouped(draws, values, shares, np.flatnonzero(~is_grouped), found, joint)
-    for at in np.flatnonzero(is_grouped).tolist():
-        strata = _group(game, profiles, features[at], draws.rows[at], draws.weights[at], values[at])
-        _regress(draws.observed[at], values[at], at, strata, found, joint)
-    return Fit._make([*found, joint @ joint])
+class _Column(NamedTuple):
+    """A feature in the background: its values, the sample's, and its entries in `Profiles`."""
+
+    values: Floats
+    own: float
+    centre: float
+    share: float
+    n_rows: int
 
 
+@kernel
+def fit_features(
+    sample: Floats, rows: Floats, weights: Floats, profiles: Profiles, features: Ints, draws: Draws
+) -> Fit:
+    """The fit of each of `features`, given the background's rows and weights."""
+    found, joint = np.zeros((5, len(features))), np.zeros(draws.rows.shape[1])
+    for at, feature in enumerate(features):
+        about = profiles.mean[feature], profiles.share[feature], profiles.n_rows[feature]
+        column = _Column(rows[:, feature], sample[feature], *about)
+        values, n_draws = np.zeros(len(joint)), 0
+        for draw in range(len(joint)):
+            values[draw] = _centred(column.values[draws.rows[at, draw]], column.centre)
+            n_draws += draw >= N_PROBES and draws.weights[at, draw] > 0
+        if n_draws >= 2 * min(column.n_rows, DRAWS_PER_RANGE):
+            strata = _group(column, weights, draws.rows[at], draws.weights[at].copy(), values)
+        else:
+            everyone = np.zeros(len(joint), np.int64)
+            whole = profiles.share[feature : feature + 1]
+            strata = Strata(whole, np.zeros(1), everyone, draws.weights[at])
+        _regress(draws.observed[at], values, at, strata, found, joint)
+    joint_variance = 0.0
+    for error in joint:
+        joint_variance += error**2
+    return Fit(found[0], found[1], found[2], found[3], found[4], joint_variance)
+
+
+@kernel
+def _centred(value: float, centre: float) -> float:
+    """Missing and infinite values count as the centre."""
+    return value - centre if np.isfinite(value) else 0.0
+
+
+@kernel
 def _group(
-    game: Game, profiles: Profiles, feature: int, rows: Ints, weights: Floats, values: Floats
+    column: _Column, row_weights: Floats, rows: Ints, weights: Floats, values: Floats
 ) -> Strata:
-    """Ranges of the value, and after them a group for each row that was drawn repeatedly."""
-    drawn = N_PROBES + np.flatnonzero(weights[N_PROBES:])
-    counts = np.bincount(rows[drawn], minlength=len(game.rows))
-    # The draws that each row's chances would give it. A row drawn twice by luck stays in its
-    # range while others are unseen, for its contribution is the only sign of what they may hold.
-    due = weights[drawn].sum() / profiles.share[feature] * game.weights[rows[drawn]]
-    seen = counts[rows[drawn]]
-    if np.count_nonzero(counts) < profiles.n_rows[feature]:
-        counts[rows[drawn[due < 2 * weights[drawn]]]] = 1
+    """Ranges of the value, and after them a group for each row that stands apart."""
+    is_apart = _set_apart(column, row_weights, rows, weights)
+    rest, n_rest = np.zeros(len(rows)), 0
+    for draw in range(N_PROBES, len(rows)):
+        if weights[draw] and not is_apart[rows[draw]]:
+            rest[n_rest], n_rest = values[draw], n_rest + 1
+    edges = _cut(np.sort(rest[:n_rest]), max(DRAWS_PER_RANGE, n_rest // MAX_RANGES))
+    n_groups = n_ranges = len(edges) + (n_rest > 0)
+    shares, centres = np.zeros(n_ranges + len(rows)), np.zeros(n_ranges)
+    group_of = np.zeros(len(is_apart), np.int64)
+    for row, value in enumerate(column.values):
+        if is_apart[row]:
+            group_of[row], shares[n_groups], n_groups = n_groups, row_weights[row], n_groups + 1
+        elif is_different(value, column.own):
+            value, group = _centred(value, column.centre), 0
+            for at in range(len(edges)):
+                group += edges[at] < value
+            group_of[row] = group
+            shares[group] += row_weights[row]
+            centres[group] += row_weights[row] * value
+    for group in range(n_ranges):
+        centres[group] /= shares[group]
+    groups = np.zeros(len(rows), np.int64)
+    for draw, row in enumerate(rows):
+        groups[draw] = group_of[row]
+    return Strata(shares[:n_groups], centres, groups, weights)
+
+
+@kernel
+def _set_apart(column: _Column, row_weights: Floats, rows: Ints, weights: Floats) -> Bools:
+    """Which rows were drawn often enough for a group of their own. Adjusts the others' weights."""
+    counts, n_seen, n_samples = np.zeros(len(row_weights), np.int64), 0, 0.0
+    for draw in range(N_PROBES, len(rows)):
+        if weights[draw]:
+            n_seen += counts[rows[draw]] == 0
+            counts[rows[draw]] += 1
+            n_samples += weights[draw] / column.share
     least = 2
     while True:
-        repeated, rest = np.flatnonzero(counts >= least), drawn[counts[rows[drawn]] < least]
-        if len(repeated) == profiles.n_rows[feature]:
-            groups = np.searchsorted(repeated, rows)
-            return Strata(game.weights[repeated], np.zeros(0), groups, weights)
-        if len(rest) >= DRAWS_PER_RANGE // 2 or not len(repeated):
+        is_apart, n_apart, n_rest = np.zeros(len(counts), np.bool_), 0, 0
+        for draw in range(N_PROBES, len(rows)):
+            # A row drawn twice by luck stays in its range while others are unseen, for its
+            # contribution is the only sign of what they may hold.
+            row = rows[draw]
+            is_due = n_seen == column.n_rows or n_samples * row_weights[row] >= 2 * weights[draw]
+            if weights[draw] and is_due and counts[row] >= least and not is_apart[row]:
+                is_apart[row], n_apart = True, n_apart + 1
+        for draw in range(N_PROBES, len(rows)):
+            n_rest += weights[draw] > 0 and not is_apart[rows[draw]]
+        if n_apart == 0 or n_apart == column.n_rows or n_rest >= DRAWS_PER_RANGE // 2:
             break
         least += least // 2
-    edges = _cut(np.sort(values[rest]), max(DRAWS_PER_RANGE, len(rest) // MAX_RANGES))
-    own, centre = game.sample[feature], profiles.mean[feature]
-    shares, centres = _tally(
-        game.rows, feature, own, centre, game.weights * (counts < least), edges
-    )
-    groups = np.searchsorted(edges, values)
-    if len(repeated):
-        by_row = len(shares) + np.searchsorted(repeated, rows)
-        groups = np.where(counts[rows] >= least, by_row, groups)
-        shares = np.concatenate([shares, game.weights[repeated]])
-        # A row left in its range stands at least for itself, however good its chances were.
-        weights = weights.copy()
-        weights[rest] = np.maximum(weights[drawn], due / seen)[counts[rows[drawn]] < least]
-    return Strata(shares, centres, groups, weights)
+    for draw in range(N_PROBES, len(rows)):
+        if n_apart and weights[draw] and not is_apart[rows[draw]]:
+            # A row left in its range stands at least for itself, however good its chances were.
+            row = rows[draw]
+            weights[draw] = max(weights[draw], n_samples * row_weights[row] / counts[row])
+    return is_apart
 
 
 @kernel
@@ -120,36 +172,6 @@ def _cut(ordered: Floats, least: int) -> Floats:
         if at - start >= least and middle < ordered[at]:
             edges[n_edges], n_edges, start = middle, n_edges + 1, at
     return edges[:n_edges]
-
-
-@kernel
-def _tally(
-    rows: Floats, feature: int, own: float, centre: float, weights: Floats, edges: Floats
-) -> tuple[Floats, Floats]:
-    """Each range's weight among the rows that differ, and its mean value."""
-    shares, centres = np.zeros(len(edges) + 1), np.zeros(len(edges) + 1)
-    for row in range(len(rows)):
-        value = rows[row, feature]
-        if is_different(value, own):
-            value, group = value - centre if np.isfinite(value) else 0.0, 0
-            for at in range(len(edges)):
-                group += edges[at] < value
-            shares[group] += weights[row]
-            centres[group] += weights[row] * value
-    for group in range(len(shares)):
-        centres[group] /= shares[group]
-    return shares, centres
-
-
-@kernel
-def _regress_ungrouped(
-    draws: Draws, values: Floats, shares: Floats, features: Ints, found: Floats, joint: Floats
-) -> None:
-    """The early fits, when there are many features and each has one group."""
-    groups = np.zeros(len(joint), np.int64)
-    for at in features:
-        strata = Strata(shares[at : at + 1], np.zeros(1), groups, draws.weights[at])
-        _regress(draws.observed[at], values[at], at, strata, found, joint)
 
 
 @kernel
