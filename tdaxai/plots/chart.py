@@ -74,7 +74,7 @@ class Axis:
     @classmethod
     def between(cls, label: str, low: float, high: float) -> Self:
         """Exactly this range, with round ticks."""
-        ticks = MaxNLocator(6, steps=[1, 2, 5, 10], min_n_ticks=3).tick_values(low, high)
+        ticks = np.array(MaxNLocator(6, steps=[1, 2, 5, 10], min_n_ticks=3).tick_values(low, high))
         step = ticks[1] - ticks[0]
         digits = max(int(np.ceil(np.log10(np.abs(ticks).max() / step))) + 1, 4)
         inside = ticks[(low - step / 1e6 <= ticks) & (ticks <= high + step / 1e6)]

@@ -143,7 +143,7 @@ def credit_maps(results: Explanations) -> list[Chart]:
     maps = {}
     for group in results.by_target().values():
         points = np.nan_to_num(np.concatenate([result.points for result in group]), posinf=top)
-        credit = np.histogram2d(*points.T, edges, weights=np.concatenate(group.values))[0]
+        credit = np.histogramdd(points, [edges, edges], weights=np.concatenate(group.values))[0]
         maps[group[0].target] = np.rot90(credit) / len(group), len(group)
     limit, charts = largest([credit for credit, _ in maps.values()]), []
     for target, (credit, count) in maps.items():

@@ -75,15 +75,15 @@ def compare(results: Mapping[str, Explanation]) -> NotebookFigure:
         table.index = pd.Index(first.names, tupleize_cols=False)
         return figure([credits.grouped_bars("Credits", "credit", table, colors)])
     charts = [diagrams.diagram(each, title=str(name)) for name, each in results.items()]
-    return figure(
-        charts + [credits.agreement("Agreement", results)] if len(others) == 1 else charts
-    )
+    if len(others) == 1:
+        charts.append(credits.agreement("Agreement", results))
+    return figure(charts)
 
 
 def convergence(
     streams: Mapping[str, Iterable[Explanation]], exact: Explanation | None = None
 ) -> NotebookFigure:
-    """Named streams' errors against samples, the first one's traces, and its distance from `exact`."""
+    """Named streams' errors against samples, and the first one's traces and final estimate."""
     finished = {name: list(stream) for name, stream in streams.items()}
     first = next(iter(finished.values()))
     charts = [runs.traces(first), runs.errors(finished, exact)]

@@ -203,7 +203,7 @@ def _crossing_ticks(view: Slice, names: Sequence[Any], traces: Sequence[Trace]) 
     return _by_sign(np.stack([marks[:, :2] - reach, marks[:, :2] + reach], axis=1), sums)
 
 
-def _by_sign(segments: Floats, values: Floats) -> list[Floats]:
+def _by_sign(segments: Floats, values: Any) -> list[Floats]:
     """One curve of the segments with negative values, and one of those with positive."""
     sides = (one_stroke(list(segments[side])) for side in (values < 0, values > 0))
     return [side[0] if side else np.empty((0, 2)) for side in sides]

@@ -20,6 +20,10 @@ MARKERS = {"circle": "o", "square": "s", "diamond": "D", "cross": "P"}
 POINTS_PER_PIXEL = 0.72
 # Users' names are text, not TeX.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+NOTE = PLAIN | {"xytext": (0, -3), "textcoords": "offset points", "ha": "center", "va": "top"}
+NOTE |= {"fontsize": 7.5, "color": SOFT}
+LEGEND: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.1}
+LEGEND |= {"borderpad": 0, "fontsize": 7.5, "handlelength": 0.8, "frameon": False}
 
 
 class NotebookFigure(Figure):
@@ -63,20 +67,10 @@ def draw(chart: Chart, axes: Axes) -> None:
         if not axis.names:
             own.grid(color=FAINT, linewidth=0.7)
     if chart.note:
-        below = {"xycoords": axes.xaxis.label, "xytext": (0, -3), "textcoords": "offset points"}
-        style = {"ha": "center", "va": "top", "fontsize": 7.5, "color": SOFT} | PLAIN
-        axes.annotate(textwrap.fill(chart.note, 56), (0.5, 0), **below, **style)
+        axes.annotate(textwrap.fill(chart.note, 56), (0.5, 0), xycoords=axes.xaxis.label, **NOTE)
     if chart.legend:
         keys = [Line2D([], [], color=color, lw=3) for color in _inked(list(chart.legend.values()))]
-        above = {
-            "loc": "lower left",
-            "bbox_to_anchor": (0, 1),
-            "borderaxespad": 0.1,
-            "borderpad": 0,
-        }
-        style = {"fontsize": 7.5, "handlelength": 0.8, "columnspacing": 1, "frameon": False}
-        legend = axes.legend(keys, list(chart.legend), ncols=len(keys), **above, **style)
-        for text in legend.get_texts():
+        for text in axes.legend(keys, list(chart.legend), ncols=len(keys), **LEGEND).get_texts():
             text.set(**PLAIN)
     if chart.limit is not None:
         _draw_color_bar(chart.limit, axes.inset_axes((0.56, 0.1, 0.36, 0.03)))

@@ -65,6 +65,7 @@ class RangeSlider(ipywidgets.IntRangeSlider):
 
     def __init__(self, owner: Any, name: str, label: str) -> None:
         super().__init__(description=label, layout={"width": "250px"})
+        self.max: int
         self._owner, self._name, self._is_fitting = owner, name, False
         self.observe(self._choose, "value")
 

@@ -86,7 +86,6 @@ class DiagramExplorer(Explorer):
         if len(self.explainers) > 1:
             self._extras["Compare"] = Comparison(self)
         self._build()
-        self.observe(self._follow_selection, "selected")
         self.observe(self._forget_points, "sample")
         self.observe(self._redraw, ["scale", "heat", "rival"])
         self._begin()
@@ -184,11 +183,6 @@ class DiagramExplorer(Explorer):
         low, high = extent(self._result.points)
         if change.new != self._scale_step:
             self.scale = low + change.new / SCALE_STEPS * (high - low) if change.new else None
-
-    def _follow_selection(self, change: Any) -> None:
-        """Show the complex just after the selected class is born."""
-        if self._selection is not None and self.scale is not None:
-            self.scale = self._result.points[self._selection, 0]  # type: ignore[index]
 
     def _forget_points(self, change: Any) -> None:
         self.selected, self.removed = None, ()

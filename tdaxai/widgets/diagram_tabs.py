@@ -109,12 +109,11 @@ class Comparison:
         removed = np.flatnonzero(~own.kept).tolist() if is_same else []
         target = own.whole.target if own.whole.target in classes else explainer.settings.target
         for result in Scene.of(explainer, everyone, None, removed, target).estimates():
-            yield lambda: None
-        yield partial(self._show, result)
+            yield partial(self._keep, result)
+        yield view._redraw
 
-    def _show(self, result: Explanation) -> None:
+    def _keep(self, result: Explanation) -> None:
         self._other = result
-        self._view._redraw()
 
     def _chart(self, draw: Any) -> Chart:
         if self._other is None:

@@ -169,6 +169,8 @@ class Explorer(View):
 
     def _redraw(self, change: Any = None) -> None:
         with self._lock:
+            if change and self.error:
+                self._restart()  # the error may have belonged to a tab or a selection
             if self.explanation is not None:
                 self._fit_controls()
                 extra = self._extras.get(self.tab)

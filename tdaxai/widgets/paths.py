@@ -63,7 +63,7 @@ class PathExplorer(Explorer):
     show_serial = traitlets.Bool(False)
     show_likely = traitlets.Bool(False)
     position = traitlets.CFloat(0.5, min=0, max=1)
-    features = traitlets.Tuple(
+    features: Any = traitlets.Tuple(
         traitlets.CInt(), traitlets.CInt(), default_value=None, allow_none=True
     )
     dataset = traitlets.Enum(demos.TABLES, demos.TABLES[0])

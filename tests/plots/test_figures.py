@@ -25,7 +25,7 @@ def explain_sum(diagram):
 
 
 def test_names_stay_text_in_figures(results):
-    named = {name: results[0] for name in NAMES}
+    named = dict.fromkeys(NAMES, results[0])
     for figure in (results[0].plot(), results.plot(), tx.plots.compare(named)):
         figure._repr_png_()
         texts = [text for text in figure.findobj(Text) if text.get_text() in NAMES]
