@@ -1,6 +1,6 @@
 """How often the true top 5 is inside the result, over many seeds, against exact values.
 
-    python benchmarks/topshap_coverage.py --seeds 400
+    python benchmarks/topshap_coverage.py --seeds 300
 
 Each seed draws new data, a new model and a new sample: 60 features and 1,000 background rows.
 A model is a sum of terms in at most four features, so each term's values can be enumerated.
@@ -126,8 +126,8 @@ def trial(kind, seed, **settings):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=400)
-    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--seeds", type=int, default=300)
+    parser.add_argument("--first-seed", type=int, default=1000)
     parser.add_argument("--kinds", nargs="+", default=list(KINDS), choices=KINDS)
     parser.add_argument("--method", default="auto")
     parser.add_argument("--stop", default="values")

@@ -57,6 +57,7 @@ def compare(model, diagram, n_seeds):
         "rows": rows,
         "rows, no pruning": full.n_evaluations,
         "share": rows / full.n_evaluations,
+        "rows, same tolerance": explainer.explain(diagram, tolerance=0.05).n_evaluations,
         "top k inside": np.mean([set(points) <= set(run.top) for run in runs]),
         "all intervals hold": np.mean([a[r.top].all() for a, r in zip(inside, runs, strict=True)]),
         "returned": np.mean([len(run.top) for run in runs]),

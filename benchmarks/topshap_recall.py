@@ -10,7 +10,7 @@ import argparse
 import numpy as np
 import shap
 import shapiq
-from topshap_common import MODELS, Meter, fit, largest, split, wide_problem
+from topshap_common import MODELS, Meter, cached, fit, largest, split, wide_problem
 
 import tdaxai as tx
 
@@ -35,6 +35,7 @@ def rbf_values(machine, sample, background):
     return values / len(background)
 
 
+@cached
 def true_values(name, model, samples, background):
     if name == "forest":
         return shap.TreeExplainer(model, background).shap_values(samples, check_additivity=False)
@@ -60,7 +61,7 @@ def main():
     parser.add_argument("--instances", type=int, default=20)
     parser.add_argument("--informative", type=int, default=400)
     parser.add_argument("--tolerances", type=float, nargs="+", default=[0.05, 0.1, 0.2])
-    parser.add_argument("--budgets", type=int, nargs="+", default=BUDGETS)
+    parser.add_argument("--budgets", type=int, nargs="*", default=BUDGETS)
     args = parser.parse_args()
     train, test, y = split(*wide_problem(args.informative))
     model, background, samples = fit(args.model, train, y), train[:100], test[: args.instances]

@@ -18,6 +18,7 @@ HEAVY_KURTOSIS = 12.0
 GOLDEN_STEP = (5**0.5 - 1) / 2
 USUAL_DEVIATIONS = 5.0  # in median absolute deviations: 3.4 standard ones of normal scores
 N_PROBES = 2
+HUGE = 1e70  # larger values would overflow the moments, and count as infinite
 
 
 class Profiles(NamedTuple):
@@ -107,7 +108,7 @@ class Lottery:
 
     def _own_boost(self, feature: int) -> Floats:
         column, profiles = self._game.rows[:, feature].copy(), self.profiles
-        offsets = np.where(np.isfinite(column), np.abs(column - profiles.mean[feature]), 0.0)
+        offsets = np.where(np.abs(column) < HUGE, np.abs(column - profiles.mean[feature]), 0.0)
         own = offsets / (profiles.deviation[feature] or np.inf)
         return np.maximum(self._boost, own) * differs(self._game.sample[feature], column)
 
@@ -144,7 +145,7 @@ def profile_columns(sample: Floats, rows: Floats, weights: Floats, excess: Float
                 share[at] += weights[row]
                 stake[at] += weights[row] * excess[row]
                 n_rows[at] += 1
-                if np.isfinite(value):
+                if abs(value) < HUGE:
                     finite[at] += weights[row]
                     mean[at] += weights[row] * value
     deviation, variance, kurtosis = np.zeros(width), np.zeros(width), np.zeros(width)
@@ -152,7 +153,7 @@ def profile_columns(sample: Floats, rows: Floats, weights: Floats, excess: Float
         mean[at] /= finite[at] or 1.0
     for row in range(len(rows)):
         for at in range(width):
-            if np.isfinite(rows[row, at]) and rows[row, at] != sample[at]:
+            if abs(rows[row, at]) < HUGE and rows[row, at] != sample[at]:
                 offset = abs(rows[row, at] - mean[at])
                 deviation[at] += weights[row] * offset
                 variance[at] += weights[row] * offset**2

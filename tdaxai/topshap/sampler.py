@@ -10,7 +10,7 @@ from tdaxai.topshap.references import N_PROBES, Lottery, Profiles, profile_colum
 from tdaxai.topshap.strata import Draws, Fit, fit_features
 
 GROWTH = 0.2
-LEAST_CALL_ROWS = 1536  # a call to a forest costs about as much as this many rows
+LEAST_CALL_ROWS = 2048  # a call to a forest costs about as much as this many rows
 PICK_AHEAD = 8
 UNSEEN_SHARE = 0.5
 ALARM = 4.0

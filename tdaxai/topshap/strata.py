@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tdaxai.compiled import Bools, Floats, Ints, kernel
-from tdaxai.topshap.references import N_PROBES, Profiles, is_different
+from tdaxai.topshap.references import HUGE, N_PROBES, Profiles, is_different
 
 DRAWS_PER_RANGE = 32
 MAX_RANGES = 32
@@ -96,7 +96,7 @@ def fit_features(
 @kernel
 def _centred(value: float, centre: float) -> float:
     """Missing and infinite values count as the centre."""
-    return value - centre if np.isfinite(value) else 0.0
+    return value - centre if abs(value) < HUGE else 0.0
 
 
 @kernel

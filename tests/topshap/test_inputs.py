@@ -130,10 +130,10 @@ def test_features_outside_the_top_are_not_shown_as_zero(method):
 
 
 @METHODS
-@pytest.mark.parametrize("odd", [np.nan, np.inf])
+@pytest.mark.parametrize("odd", [np.nan, np.inf, 1e300])
 def test_nan_and_infinity_reach_the_model_and_stay_in_their_column(method, odd):
     def model(rows):
-        return np.where(np.isfinite(rows), rows, 10.0) @ [1, 1, 1, 0]
+        return np.where(rows < 1e9, rows, 10.0) @ [1, 1, 1, 0]
 
     background = np.array([[0, odd, odd, odd], [2, 4, odd, 1]] * 20)
     result = TopShapExplainer(model, background, k=None, method=method).explain([odd, 1, odd, 5])
