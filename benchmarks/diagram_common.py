@@ -101,6 +101,19 @@ def algorithm_2(diagram, grid, weights):
     return np.bincount(order.ravel(), by_rank.ravel(), len(diagram))
 
 
+def algorithm_2_by_layer(diagram, grid, weights):
+    """The same with the paper's look-up for each layer, instead of summed weights."""
+    heights = tents(diagram, grid)
+    order = np.argsort(-heights, axis=0)
+    ranked, ranks = np.take_along_axis(heights, order, axis=0), np.arange(len(diagram))
+    suffix = (-np.diff(ranked, axis=0, append=0.0) / (ranks[:, None] + 1))[::-1].cumsum(axis=0)[
+        ::-1
+    ]
+    layers = np.arange(min(len(weights), len(diagram)))
+    by_rank = np.einsum("rkm,km->rm", suffix[np.maximum.outer(ranks, layers)], weights[layers])
+    return np.bincount(order.ravel(), by_rank.ravel(), len(diagram))
+
+
 def algorithm_3(diagram, landscape, score, n_permutations):
     """Mean contributions over random permutations, with one model call for each."""
     heights, n_layers = tents(diagram, landscape.grid_), landscape.n_layers

@@ -10,6 +10,7 @@ import numpy as np
 from joblib import Memory
 from scipy import stats
 from sklearn.decomposition import PCA
+from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -41,29 +42,35 @@ def report(groups):
     r = abs(stats.pearsonr(PCA(1).fit_transform(means)[:, 0], CURVATURES)[0])
     print(f"First component against curvature: |r| = {r:.4f}")
     train, test = train_test_split(np.arange(len(means)), random_state=0)
-    model = make_pipeline(StandardScaler(), LinearSVR(max_iter=100_000, random_state=0))
-    model.fit(means[train], CURVATURES[train])
-    print(f"Held-out R²: {model.score(means[test], CURVATURES[test]):.4f}")
-    explainer = tx.DiagramExplainer(model, landscape)
-    for index in (0, 50, 100):
-        start = time.process_time()
-        result = explainer.explain_average(groups[index])
-        seconds, credit = time.process_time() - start, result.values
-        deaths, lengths = result.points[:, 1], result.points[:, 1] - result.points[:, 0]
-        late = deaths > np.median(deaths)
-        short = 0
-        for source in range(len(groups[index])):
-            own = result.sources == source
-            leaders = np.argsort(-np.abs(credit[own]))[:5]
-            short += (stats.rankdata(-lengths[own])[leaders] > 20).any()
-        print(
-            f"κ = {CURVATURES[index]:+.0f}: {len(credit):,} points in {seconds:.2f} s; "
-            f"baseline {result.base_value:+.2f}, prediction {result.prediction:+.2f}; "
-            f"positive credit {credit[credit > 0].sum():+.2f}, "
-            f"negative {credit[credit < 0].sum():+.2f}; "
-            f"earlier half of deaths {credit[~late].sum():+.2f}, later {credit[late].sum():+.2f}; "
-            f"{short} of 100 top fives hold a bar outside the 20 longest"
-        )
+    cuts = np.percentile(np.concatenate([d[:, 1] for group in groups for d in group]), [50, 90])
+    models = {
+        "standardised LinearSVR": make_pipeline(
+            StandardScaler(), LinearSVR(max_iter=100_000, random_state=0)
+        ),
+        "unscaled ridge": RidgeCV(np.logspace(-6, 0, 7)),
+    }
+    for name, model in models.items():
+        model.fit(means[train], CURVATURES[train])
+        print(f"{name}: held-out R² {model.score(means[test], CURVATURES[test]):.4f}")
+        for index in (0, 50, 100):
+            result = tx.DiagramExplainer(model, landscape).explain_average(groups[index])
+            print(f"  κ = {CURVATURES[index]:+.0f}: {describe(result, cuts)}")
+
+
+def describe(result, cuts):
+    credit, (births, deaths), n_short = result.values, result.points.T, 0
+    for source in np.unique(result.sources):
+        own = result.sources == source
+        leaders = np.argsort(-np.abs(credit[own]))[:5]
+        n_short += (stats.rankdata((births - deaths)[own])[leaders] > 20).any()
+    return (
+        f"{len(credit):,} points, from {result.base_value:+.2f} to {result.prediction:+.2f}; "
+        f"positive credit {credit[credit > 0].sum():+.2f}, "
+        f"negative {credit[credit < 0].sum():+.2f}; "
+        f"by death (first half, up to the 90th percentile, later) "
+        f"{np.bincount(cuts.searchsorted(deaths), credit).round(2)}; "
+        f"{n_short} top fives hold a bar outside the 20 longest"
+    )
 
 
 if __name__ == "__main__":

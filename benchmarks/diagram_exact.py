@@ -3,7 +3,15 @@
 import tracemalloc
 
 import numpy as np
-from diagram_common import DATA, algorithm_2, baseline_seconds, fit, held_out, timed
+from diagram_common import (
+    DATA,
+    algorithm_2,
+    algorithm_2_by_layer,
+    baseline_seconds,
+    fit,
+    held_out,
+    timed,
+)
 from gudhi import representations
 from lightgbm import LGBMClassifier
 from sklearn import ensemble
@@ -31,13 +39,12 @@ def closed_form(diagrams, labels):
     jobs = [(d, model[0].grid_, weights[c]) for d, c in zip(diagrams, classes, strict=True)]
     explainer = tx.DiagramExplainer(model)
     fast, results = timed(explainer.explain_many, diagrams, repeats=7)
-    slow, expected = timed(lambda: [algorithm_2(*job) for job in jobs], repeats=7)
-    np.testing.assert_allclose(*map(np.concatenate, (results.values, expected)), atol=1e-10)
     single = timed(explainer.explain, diagrams[0], repeats=20)[0]
-    print(
-        f"  Closed form: {fast * 1e3:.0f} ms for {len(diagrams)}, {slow / fast:.1f} × NumPy; "
-        f"{single * 1e3:.2f} ms for one"
-    )
+    print(f"  Closed form: {fast * 1e3:.0f} ms for {len(diagrams)}, {single * 1e3:.2f} ms for one")
+    for peer in (algorithm_2_by_layer, algorithm_2):
+        slow, expected = timed(lambda peer=peer: [peer(*job) for job in jobs], repeats=5)
+        np.testing.assert_allclose(*map(np.concatenate, (results.values, expected)), atol=1e-10)
+        print(f"    {slow / fast:.1f} × {peer.__name__}")
     return explainer
 
 

@@ -21,7 +21,10 @@ RNG = np.random.default_rng(0)
 def lap(label, function, *arguments, **keywords):
     start = time.process_time()
     result = function(*arguments, **keywords)
-    about = f" ({result.n_samples or result.method})" if isinstance(result, tx.Explanation) else ""
+    about = ""
+    if isinstance(result, tx.Explanation):
+        width = (result.upper - result.values).max() / np.abs(result.values).max()
+        about = " (exact)" if result.exact else f" (±{width:.0%} after {result.n_samples})"
     print(f"  {label} {time.process_time() - start:.2f} s{about};", end="", flush=True)
     return result
 
@@ -39,7 +42,7 @@ def end_to_end(name, persistence, sample):
         "SVR": SVR(),
     }.items():
         model = fit(estimator, parts, shares)
-        explainer = tx.DiagramExplainer(make_pipeline(persistence, model))
+        explainer = tx.DiagramExplainer(make_pipeline(persistence, model), max_samples=512)
         result = lap(label, explainer.explain, diagram=diagram)
     cycles = lap("cycles", explainer.cycles, sample)
     lap("heat map", cycles.heat_map, result.values)

@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tdaxai.compiled import Bools, Floats, Ints
+from tdaxai.landscapeshap.counts import Counts, sums_along
 from tdaxai.landscapeshap.walk import Arrivals, Cells, Projection, Steps, Walker, coalition_features
 from tdaxai.models.affine import AffineMap
 from tdaxai.models.smooth import Smooth, finish_rows
+from tdaxai.models.trees import Ensemble
 
 # Numbers per batch: many for a user's model, which has a cost per call; few to stay in cache.
 MODEL_BATCH = 2**22
@@ -80,7 +82,9 @@ class FeatureGame(Game):
         super().__init__(base_value, sizes > 0, sizes, twins)
         self.cells, self._score = cells, score
         whole_rows = Projection.onto(np.empty((cells.width, 0)))
-        self._walker = Walker(cells, whole_rows, lambda rows, _: score(rows), MODEL_BATCH)
+        self._play: Callable[[Arrivals, bool], Steps] = Walker(
+            cells, whole_rows, lambda rows, _: score(rows), MODEL_BATCH
+        ).steps
 
     def use_weights(self, weights: Floats) -> None:
         """Evaluate an affine model by its weights."""
@@ -97,13 +101,29 @@ class FeatureGame(Game):
             projection = Projection.onto(front.matrix)._replace(start=front.offset)
             self._use(projection, lambda rows, _: finish_rows(core, rows), guide)
 
+    def use_trees(self, counts: Counts, ensemble: Ensemble, column: int) -> None:
+        """Follow whole permutations down the trees, which costs less than a call per arrival."""
+        link, columns = ensemble.link, [column] if ensemble.link is None else slice(None)
+        values, offset = np.ascontiguousarray(ensemble.value[:, columns]), ensemble.offset[columns]
+
+        def play(arrivals: Arrivals, skip_idle: bool) -> Steps:
+            orders, measured, _ = arrivals
+            places = by_player(np.arange(1, orders.shape[1] + 1), orders, len(self.sizes))
+            needed, before, after = _around(measured)
+            sums = sums_along(counts, values, places, arrivals.stops)[:, 1 : orders.shape[1] + 1]
+            sums = sums[needed] + offset
+            outputs = sums[:, 0] if link is None else link(sums)[:, column]
+            return Steps(outputs, before, after, np.zeros(orders.shape))
+
+        self._play, self.calls_model = play, False
+
     def _use(
         self,
         projection: Projection,
         finish: Callable[[Floats, Floats], Floats],
         guide: Floats | None = None,
     ) -> None:
-        self._walker = Walker(self.cells, projection, finish, CACHE_BATCH, guide)
+        self._play = Walker(self.cells, projection, finish, CACHE_BATCH, guide).steps
         self.calls_model = False
 
     def worth(self, masks: Bools) -> Floats:
@@ -115,7 +135,7 @@ class FeatureGame(Game):
         )
 
     def _steps(self, arrivals: Arrivals, skip_idle: bool) -> Steps:
-        return self._walker.steps(arrivals, skip_idle)
+        return self._play(arrivals, skip_idle)
 
 
 class BlackBoxGame(Game):
@@ -144,17 +164,14 @@ class BlackBoxGame(Game):
 
     def _steps(self, arrivals: Arrivals, skip_idle: bool) -> Steps:
         orders, measured, _ = arrivals
-        # The coalition after place j is needed if the arrival at j or at j + 1 is measured.
-        needed = measured | np.pad(measured[:, 1:], [(0, 0), (0, 1)])
-        indices = needed.cumsum().reshape(orders.shape)
-        before = np.pad(indices[:, :-1], [(0, 0), (1, 0)]) * measured
+        needed, before, after = _around(measured)
         places = by_player(np.arange(orders.shape[1]), orders, len(self.sizes))
         walks, lasts = np.nonzero(needed)
         values: list[Floats] = [np.empty(0)]
         for at in range(0, len(walks), self._batch_rows):
             batch = slice(at, at + self._batch_rows)
             values.append(self._score(places[walks[batch]] <= lasts[batch, None]))
-        return Steps(np.concatenate(values), before, indices * measured, np.zeros(orders.shape))
+        return Steps(np.concatenate(values), before, after, np.zeros(orders.shape))
 
 
 def tent_sizes(cells: Cells) -> Floats:
@@ -171,6 +188,13 @@ def by_player(values: np.ndarray, orders: Ints, n_players: int) -> np.ndarray:
     table = np.zeros((n_rows, n_players), dtype=values.dtype)
     table[np.arange(n_rows)[:, None], orders] = values
     return table
+
+
+def _around(measured: Bools) -> tuple[Bools, Ints, Ints]:
+    """The places after which an output is needed, and each arrival's indices as in `Steps`."""
+    needed = measured | np.pad(measured[:, 1:], [(0, 0), (0, 1)])
+    indices = needed.cumsum().reshape(measured.shape)
+    return needed, np.pad(indices[:, :-1], [(0, 0), (1, 0)]) * measured, indices * measured
 
 
 def _fold(front: AffineMap, first: Floats) -> Projection:

@@ -74,6 +74,7 @@ class Intake:
         try:
             outputs = [transform(front, _as_batch(front[0], samples)) for front in self._fronts]
         except ValueError as error:
+            # The explainer itself says which of several samples is at fault.
             raise ValueError(str(error).removeprefix("Sample 0: ")) from None
         given = outputs[0] if len(outputs) == 1 else map(list, zip(*outputs, strict=True))
         return [self.read_diagram(diagram) for diagram in given]

@@ -11,13 +11,13 @@ from tdaxai.compiled import Floats
 from tdaxai.explanation import Explanation
 from tdaxai.landscapeshap.closed_form import linear_credit
 from tdaxai.landscapeshap.control import Control, fit_control
+from tdaxai.landscapeshap.counts import Counts
 from tdaxai.landscapeshap.games import FeatureGame, Game
 from tdaxai.landscapeshap.problem import KnownProblem, Problem
 from tdaxai.landscapeshap.samplers import PlainSampler, SobolSampler
 from tdaxai.landscapeshap.screening import ScreeningSampler
 from tdaxai.landscapeshap.trees import tree_credit
 from tdaxai.landscapeshap.walk import coalition_features
-from tdaxai.models.steps import dense, transform
 from tdaxai.sampling.enumeration import ALWAYS_ENUMERATED, all_coalitions, shapley_values
 from tdaxai.sampling.estimate import Estimate
 from tdaxai.sampling.loop import EveryPlayer, Sampler, run
@@ -106,36 +106,20 @@ def _closed_form(problem: KnownProblem) -> Explanation | None:
 
 
 def _exact_trees(problem: KnownProblem, game: Game, max_states: int) -> Explanation | None:
-    pipeline, cells, ensemble = problem.pipeline, problem.cells, problem.pipeline.ensemble
+    ensemble, output = problem.pipeline.ensemble, problem.model.output
     if ensemble is None:
-        if pipeline.affine is None and len(game.live) > ALWAYS_ENUMERATED:
+        if problem.pipeline.affine is None and len(game.live) > ALWAYS_ENUMERATED:
             problem.notes.append(
-                f"Sampled, since the {problem.model.output} is neither linear nor a sum of trees."
+                f"Sampled, since the {output} is neither linear nor a sum of trees."
             )
         return None
-    obstacles = {
-        f"the {problem.model.output} is not a sum of trees": ensemble.link is not None,
-        "some splits are not thresholds": ensemble.has_categories,
-        "a step before the trees does more than scale": pipeline.sources is None,
-        "the features are not the landscapes of one diagram": len(problem.average.parts) > 1
-        or cells.vectors.shape[1] > 0,
-    }
-    reason = next((reason for reason, holds in obstacles.items() if holds), None)
-    if reason is None and pipeline.sources is not None:
-
-        def scale(rows: Floats) -> Floats:
-            return dense(transform(problem.model.steps, rows))
-
-        sweep = problem.average.diagram.points.sum(axis=1).argsort(kind="stable")
-        trees = ensemble, problem.column
-        values = tree_credit(*trees, cells, scale, pipeline.sources, sweep, max_states)
-        base_value = ensemble.sums(scale(np.zeros((1, cells.width))))[0, problem.column]
-        if values is None:
-            reason = f"they need more than max_states={max_states:,}"
-        elif problem.agrees(base_value, base_value + values.sum(), ensemble.resolution):
+    reason = problem.counts if ensemble.link is None else f"the {output} is not a sum of trees"
+    if isinstance(reason, Counts):
+        leaves = ensemble.value[:, problem.column]
+        values = tree_credit(reason, leaves, problem.average.diagram, max_states)
+        if values is not None:
             return problem.result(values, "trees", len(values) - len(game.live))
-        else:
-            reason = "their parsed copy departs from the model's own output"
+        reason = f"they need more than max_states={max_states:,}"
     problem.notes.append(f"The exact method for trees did not run: {reason}.")
     return None
 
@@ -146,6 +130,9 @@ def _speed_up(
     """Let the game use the model's structure. Given `rng`, a smooth model also gets a control."""
     if (weights := linear_weights(problem)) is not None:
         game.use_weights(weights)
+        return None
+    if (ensemble := problem.pipeline.ensemble) is not None and isinstance(problem.counts, Counts):
+        game.use_trees(problem.counts, ensemble, problem.column)
         return None
     smooth = problem.pipeline.formula(problem.column)
     if smooth is None:

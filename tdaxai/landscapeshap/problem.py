@@ -10,11 +10,13 @@ import numpy as np
 from tdaxai.compiled import Bools, Floats
 from tdaxai.explanation import Explanation
 from tdaxai.landscapeshap.blocks import Block
+from tdaxai.landscapeshap.counts import Counts, read_counts, sums_along
 from tdaxai.landscapeshap.games import BlackBoxGame
 from tdaxai.landscapeshap.intake import Players
 from tdaxai.landscapeshap.pipeline import KnownPipeline, OpaquePipeline
 from tdaxai.landscapeshap.walk import Cells, flatten_blocks
 from tdaxai.models.model import Model
+from tdaxai.models.steps import dense, transform
 from tdaxai.topology.diagram import Diagram, keep_rows
 
 
@@ -109,6 +111,30 @@ class KnownProblem(Problem):
     @cached_property
     def cells(self) -> Cells:
         return flatten_blocks(self.blocks, self.average.starts[-1], self.pipeline.width)
+
+    @cached_property
+    def counts(self) -> Counts | str:
+        """The trees' splits as counts of points, or why they are not."""
+        ensemble, sources, cells = self.pipeline.ensemble, self.pipeline.sources, self.cells
+        if ensemble is None or ensemble.has_categories:
+            return "some splits are not thresholds"
+        if sources is None:
+            return "a step before the trees does more than scale"
+        if len(self.average.parts) > 1 or cells.vectors.shape[1]:
+            return "the features are not the landscapes of one diagram"
+        counts = read_counts(
+            ensemble, cells, lambda x: dense(transform(self.model.steps, x)), sources
+        )
+        if counts is None:
+            return "too many tents overlap"
+        n, everyone = len(cells.vectors), np.ones((1, len(cells.vectors)), dtype=np.int64)
+        sums = (
+            sums_along(counts, ensemble.value, everyone, np.array([n]))[0, [0, n]] + ensemble.offset
+        )
+        ends = (sums if ensemble.link is None else ensemble.link(sums))[:, self.column]
+        if not self.agrees(ends[0], ends[1], ensemble.resolution):
+            return "their parsed copy departs from the model's own output"
+        return counts
 
 
 def pose_known(pipeline: KnownPipeline, averages: list[Average], target: Any) -> list[KnownProblem]:

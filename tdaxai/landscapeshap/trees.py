@@ -1,85 +1,36 @@
 """Exact credit under a sum of trees: each split becomes a count of points, each leaf a game."""
 
-from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from tdaxai.compiled import Floats, Ints, kernel
+from tdaxai.landscapeshap.counts import MAX_TABLE, Counts
 from tdaxai.landscapeshap.leaves import Machine, build_states, integrate_states, new_machine
-from tdaxai.landscapeshap.walk import Cells
-from tdaxai.models.trees.ensemble import Ensemble, Splits
+from tdaxai.topology.diagram import Diagram
 
-MAX_TABLE = 2**25  # numbers in a working table
 MAX_DEPTH = 256  # conditions on the way to a leaf
 # The numbers of quadrature nodes on offer; n points need n // 2 + 1.
 ORDERS = np.array([4, 8, 16, 24, 32, 48, 64, 80, 96, 128, 160, 192, 256, 384, 512, 1024, 2048])
 NODES_PER_STATE = 128  # a state with more counts as several
 
 
-class Stacks(NamedTuple):
-    """For each column that the trees see, the tents under it, tallest first.
-
-    ``values[column, r]`` is what the trees see when the r-th of those is the column's layer, and
-    the last entry what they see when the layer is empty.
-    """
-
-    values: Floats
-    layers: Ints  # counted from 1
-    starts: Ints  # where the column's tents start in `players`
-    players: Ints
-
-
-def tree_credit(
-    ensemble: Ensemble,
-    column: int,
-    cells: Cells,
-    scale: Callable[[Floats], Floats],
-    sources: Ints,
-    sweep: Ints,
-    max_states: int,
-) -> Floats | None:
-    """Each player's exact credit, or None if that would take more than `max_states`.
-
-    `scale` turns features into what the trees see, whose columns come from those in `sources`.
-    `sweep` is the order in which to take the players.
-    """
-    stacks = _stack_tents(cells, scale, sources, sweep.argsort())
-    if stacks is None:
-        return None
-    machine = new_machine(len(sweep), MAX_DEPTH, min(max_states, MAX_TABLE // 16) + 3)
-    n_orders = int(ORDERS.searchsorted(len(sweep) // 2 + 1)) + 1
+def tree_credit(counts: Counts, values: Floats, diagram: Diagram, max_states: int) -> Floats | None:
+    """Each point's exact credit given each leaf's value, or None past `max_states`."""
+    # Few conditions are open at a time in this order. Bars that are all born at 0 are nested from
+    # the longest down, so that one count serves for all their conditions.
+    degrees = np.zeros(len(diagram)) if diagram.dims is None else diagram.dims
+    numbers = np.lexsort([-diagram.points.sum(axis=1), degrees]).argsort()
+    machine = new_machine(len(diagram), MAX_DEPTH, min(max_states, MAX_TABLE // 16) + 3)
+    n_orders = int(ORDERS.searchsorted(len(diagram) // 2 + 1)) + 1
     rules = _quadrature_rules(min(n_orders, len(ORDERS)))
-    credit, values = np.zeros(len(sweep)), np.ascontiguousarray(ensemble.value[:, column])
-    room = machine, np.empty(MAX_TABLE), max_states
-    if not _sum_leaves(ensemble.splits, values, stacks, *rules, *room, credit):
+    trees = counts._replace(players=numbers[counts.players]), np.ascontiguousarray(values)
+    credit = np.zeros(len(diagram))
+    if not _sum_leaves(*trees, *rules, machine, np.empty(MAX_TABLE), max_states, credit):
         return None
-    return credit[sweep.argsort()]
-
-
-def _stack_tents(
-    cells: Cells, scale: Callable[[Floats], Floats], sources: Ints, numbers: Ints
-) -> Stacks | None:
-    order = np.lexsort([-cells.heights, cells.nodes])
-    nodes, n_nodes = cells.nodes[order], len(cells.depths)
-    starts = nodes.searchsorted(np.arange(n_nodes + 1))
-    tallest = np.diff(starts).max(initial=0)
-    if (tallest + 1) * cells.width > MAX_TABLE:
-        return None
-    # The extra node has no tents, and serves the columns that no point reaches.
-    heights = np.zeros((tallest + 1, n_nodes + 1))
-    heights[np.arange(len(nodes)) - starts[nodes], nodes] = (
-        cells.heights[order] * cells.factors[nodes]
-    )
-    node_of, layer_of = np.full(cells.width, n_nodes), np.ones(cells.width, dtype=np.int64)
-    own, layers = np.nonzero(np.arange(cells.depths.max(initial=0)) < cells.depths[:, None])
-    columns = cells.columns[own] + layers * cells.strides[own]
-    node_of[columns], layer_of[columns] = own, layers + 1
-    values = np.ascontiguousarray(scale(heights[:, node_of]).T)
-    players = numbers[cells.owners[order]]
-    return Stacks(values, layer_of[sources], starts[node_of[sources]], players)
+    return credit[numbers]
 
 
 @cache
@@ -93,9 +44,8 @@ def _quadrature_rules(n_orders: int) -> tuple[Ints, Floats, Floats]:
 
 @kernel
 def _sum_leaves(
-    splits: Splits,
+    trees: Counts,
     values: Floats,
-    stacks: Stacks,
     orders: Ints,
     nodes: Floats,
     weights: Floats,
@@ -108,32 +58,23 @@ def _sum_leaves(
     # A row per condition on the way down, and per branch still to visit.
     starts, sizes, counts = np.empty((3, MAX_DEPTH), np.int64)
     at_least, waiting = np.empty(MAX_DEPTH, np.bool_), np.empty((MAX_DEPTH + 1, 2), np.int64)
-    places, players, shares = (
-        np.zeros(len(credit), np.int64),
-        np.empty(len(credit), np.int64),
-        np.empty(len(credit)),
-    )
-    for root in splits.roots:
+    places, players = np.empty((2, len(credit)), np.int64)
+    shares = np.empty(len(credit))
+    for root in trees.roots:
         node, depth, n_waiting = root, 0, 0
         while True:
-            column = splits.feature[node]
-            if column >= 0:
-                seen, threshold = stacks.values[column], splits.threshold[node]
-                empty_goes_left, size = seen[-1] <= threshold, 0
-                while (seen[size] <= threshold) != empty_goes_left:
-                    size += 1
-                full = splits.right[node] if empty_goes_left else splits.left[node]
-                node = splits.left[node] if empty_goes_left else splits.right[node]
-                if size >= stacks.layers[column]:
+            if trees.full[node] >= 0:
+                if trees.sizes[node] >= trees.needs[node]:
                     if depth == MAX_DEPTH:
                         return False
-                    starts[depth], sizes[depth] = stacks.starts[column], size
-                    counts[depth], at_least[depth] = stacks.layers[column], False
-                    waiting[n_waiting, 0], waiting[n_waiting, 1] = full, depth
+                    starts[depth], sizes[depth] = trees.starts[node], trees.sizes[node]
+                    counts[depth], at_least[depth] = trees.needs[node], False
+                    waiting[n_waiting, 0], waiting[n_waiting, 1] = trees.full[node], depth
                     depth, n_waiting = depth + 1, n_waiting + 1
+                node = trees.empty[node]
                 continue
             if depth and values[node] != 0.0:
-                members = _gather_members(stacks.players, starts[:depth], sizes, places, players)
+                members = _gather_members(trees.players, starts[:depth], sizes, places, players)
                 n_points, rule = len(members), 0
                 while rule < len(orders) and orders[rule] <= n_points // 2:
                     rule += 1

@@ -64,6 +64,11 @@ class Arrivals(NamedTuple):
         """Arrivals that all fall in the first span."""
         return cls(players, measured, np.zeros_like(players))
 
+    @property
+    def stops(self) -> Ints:
+        """The number of arrivals up to the last measured one, in each permutation."""
+        return (self.measured * np.arange(1, self.players.shape[1] + 1)).max(axis=1, initial=0)
+
 
 class Steps(NamedTuple):
     """The outputs along some permutations, and for each arrival the index of those around it.
@@ -144,13 +149,20 @@ class Walker:
         """Walk each permutation as far as its last measured arrival."""
         cells, shape = self._cells, arrivals.players.shape
         arrivals = Arrivals._make(map(np.ascontiguousarray, arrivals))
-        stops = (arrivals.measured * np.arange(1, shape[1] + 1)).max(axis=1, initial=0)
         before, after = np.zeros((2, *shape), dtype=np.int64)
         steps = Steps(np.empty(0), before, after, np.zeros(shape))
         capacity = min(self._batch_rows, 2 * int(arrivals.measured.sum()) + 2)
         rows, norms = np.empty((capacity, self._row_width)), np.empty(capacity)
         state, outputs = _new_state(cells, self._projection), []
-        plan = cells, self._projection, self._jumps, self._guide, arrivals, stops, skip_idle
+        plan = (
+            cells,
+            self._projection,
+            self._jumps,
+            self._guide,
+            arrivals,
+            arrivals.stops,
+            skip_idle,
+        )
         while state.cursor[0] < shape[0]:
             if count := _walk(*plan, state, rows, norms, steps):
                 outputs.append(self._finish(rows[:count], norms[:count]))

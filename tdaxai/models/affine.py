@@ -10,6 +10,7 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.feature_selection import SelectorMixin
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import FeatureUnion
 
 from tdaxai.compiled import Floats
 from tdaxai.models.model import Model
@@ -85,6 +86,8 @@ def _step_matrix(step: Any, width: int) -> Any:
         return sparse.eye_array(width, format="csc")[:, step.get_support(indices=True)]
     if kind is Columns:
         return sparse.eye_array(width, format="csc")[:, step.run]
+    if kind is FeatureUnion:
+        return _step_matrix(Union.of(step), width)
     if kind is Union:
         maps = [read_steps(branch, width) for branch in step.branches]
         parts = [m.matrix * w for m, w in zip(maps, step.weights, strict=True) if m is not None]

@@ -56,24 +56,36 @@ class Cycles(Sequence[Cycle]):
         self.data = filtration.read(sample)
         self.is_image = filtration.complex == "cubical"
         self._dims = diagram.dims
-        self._members: list[Ints] = [np.empty(0, dtype=np.int64)] * len(diagram)
+        self._born = np.empty(len(diagram), dtype=np.int64)
         self._cells: dict[int, list[Cells]] = {}
         if len(diagram):
             self._cells = filtration.cells(self.data, diagram.degrees, diagram.points[:, 1].max())
-        for degree in diagram.degrees:
+        self._classes = {q: find_classes(cells, q) for q, cells in self._cells.items()}
+        for degree, classes in self._classes.items():
             rows = np.flatnonzero(diagram.dims == degree)
-            classes = find_classes(self._cells[degree], degree)
-            for row, found in zip(rows, _match(diagram.points, rows, classes.bars), strict=True):
-                self._members[row] = classes.members[classes.starts[found] : classes.stops[found]]
+            self._born[rows] = classes.born[_match(diagram.points, rows, classes.bars)]
 
     def __len__(self) -> int:
-        return len(self._members)
+        return len(self._born)
 
     def __getitem__(self, row: Any) -> Any:
         if isinstance(row, slice):
             return [self[index] for index in range(len(self))[row]]
         dim = int(self._dims[row])
-        return Cycle(dim, self._cells[dim][dim].support[self._members[row]])
+        return Cycle(dim, self._cells[dim][dim].support[self._classes[dim].chain(self._born[row])])
+
+    def at(self, row: int, scale: float) -> Cycle:
+        """The outline of a point's hole at a scale, which is clipped to the point's life.
+
+        It is tighter than ``cycles[row]``, the cycle at birth, and is filled at the same death.
+        """
+        dim, cell = int(self._dims[row]), self._born[row]
+        if dim == 0:
+            return self[row]
+        (own, above), classes = self._cells[dim][dim : dim + 2], self._classes[dim]
+        before_death = own.values.searchsorted(above.values[classes.killers[cell]])
+        n_cells = max(min(own.values.searchsorted(scale, side="right"), before_death), cell + 1)
+        return Cycle(dim, own.support[classes.chain_among(cell, above, int(n_cells))])
 
     def heat_map(self, values: Any) -> Floats:
         """Spread each point's credit evenly over its cycle's rows or pixels, keeping the total.

@@ -1,14 +1,15 @@
 """Persistent homology as a scikit-learn transformer."""
 
 import math
+from collections.abc import Iterator
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from joblib import Parallel, delayed
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from tdaxai.batches import spread
 from tdaxai.compiled import Floats
 from tdaxai.topology.filtrations import Filtration
 from tdaxai.topology.landscape import read_degrees
@@ -95,8 +96,7 @@ class Persistence(TransformerMixin, BaseEstimator):
 
     def _diagrams(self, X: Any) -> list[Floats]:
         settings = self.filtration(), read_degrees(self.dims), self.keep_infinite
-        jobs = (delayed(_diagram)(index, sample, *settings) for index, sample in enumerate(X))
-        return Parallel(self.n_jobs)(jobs)
+        return spread(_diagrams, settings, X, self.n_jobs)
 
     def _fit_threshold(self, diagrams: list[Floats]) -> None:
         self.filtration()
@@ -117,13 +117,14 @@ class Persistence(TransformerMixin, BaseEstimator):
         return [d[d[:, 1] - d[:, 0] >= self.min_persistence_, :width] for d in diagrams]
 
 
+def _diagrams(settings: tuple[Filtration, list[int], bool], samples: list[Any]) -> Iterator[Floats]:
+    return (_diagram(sample, *settings) for sample in samples)
+
+
 def _diagram(
-    index: int, sample: Any, filtration: Filtration, degrees: list[int], keep_infinite: bool
+    sample: Any, filtration: Filtration, degrees: list[int], keep_infinite: bool
 ) -> Floats:
-    try:
-        groups = filtration.bars(filtration.read(sample), degrees)
-    except ValueError as error:
-        raise ValueError(f"Sample {index}: {error}") from None
+    groups = filtration.bars(filtration.read(sample), degrees)
     rows = []
     for degree, bars in zip(degrees, groups, strict=True):
         bars = bars[np.lexsort([bars[:, 0], bars[:, 0] - bars[:, 1]])]

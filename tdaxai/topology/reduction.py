@@ -9,29 +9,49 @@ from tdaxai.topology.cells import Cells
 
 
 class Classes(NamedTuple):
-    """Homology classes of one degree: class i is the sum of ``members[starts[i]:stops[i]]``."""
+    """The homology classes of one degree with bars of positive length, by the cells that bear them.
 
+    The class born with cell c dies at the cell ``killers[c]`` one dimension up, and is the sum of
+    ``members[starts[c]:stops[c]]``.
+    """
+
+    born: Ints
     bars: Floats
+    killers: Ints
     starts: Ints
     stops: Ints
     members: Ints
 
+    def chain(self, cell: int) -> Ints:
+        """The cycle of the class that a cell bears, as it is at its birth."""
+        return self.members[self.starts[cell] : self.stops[cell]]
+
+    def chain_among(self, cell: int, above: Cells, n_cells: int) -> Ints:
+        """A cycle of the first `n_cells` that dies when that class does, and is tighter."""
+        boundary, room = (
+            np.sort(above.faces[self.killers[cell]]),
+            np.empty((2, len(self.killers)), np.int64),
+        )
+        return _reduce_below(boundary, n_cells, self.starts, self.stops, self.members, room)
+
 
 def find_classes(cells: list[Cells], degree: int) -> Classes:
-    """Every class of a degree with a bar of positive length."""
+    """Pair the cells of a degree with those above.
+
+    A reduced boundary over Z/2 is born with one and filled by the other: a true representative.
+    """
     own, above = cells[degree], cells[degree + 1]
     if degree == 0:
         joins = above.faces[: above.values.searchsorted(np.inf)]
         killers, starts, stops, members = merge_clusters(len(own.values), joins)
         born = np.arange(len(own.values))
     else:
-        killers, starts, stops, members = reduce_boundaries(len(own.values), above.faces)
+        killers, starts, stops, members = _reduce(len(own.values), np.sort(above.faces, axis=1))
         born = np.flatnonzero(killers >= 0)
     deaths = np.append(above.values, np.inf)[killers[born]]
     lasting = deaths > own.values[born]
-    born = born[lasting]
-    bars = np.column_stack([own.values[born], deaths[lasting]])
-    return Classes(bars, starts[born], stops[born], members)
+    bars = np.column_stack([own.values[born[lasting]], deaths[lasting]])
+    return Classes(born[lasting], bars, killers, starts, stops, members)
 
 
 @kernel
@@ -69,14 +89,6 @@ def _root(parent: Ints, vertex: int) -> int:
     return vertex
 
 
-def reduce_boundaries(n_faces: int, boundaries: Ints) -> tuple[Ints, Ints, Ints, Ints]:
-    """For each face, the cell that kills the class it creates, and the reduced boundary (Z/2).
-
-    That boundary is born with the face and filled by the cell: a true representative.
-    """
-    return _reduce(n_faces, np.sort(boundaries, axis=1))
-
-
 @kernel
 def _reduce(n_faces: int, boundaries: Ints) -> tuple[Ints, Ints, Ints, Ints]:
     killers = np.full(n_faces, -1)
@@ -100,6 +112,21 @@ def _reduce(n_faces: int, boundaries: Ints) -> tuple[Ints, Ints, Ints, Ints]:
             killers[pivot], starts[pivot], stops[pivot] = cell, used, used + size
             used += size
     return killers, starts, stops, members
+
+
+@kernel
+def _reduce_below(
+    boundary: Ints, limit: int, starts: Ints, stops: Ints, members: Ints, room: Ints
+) -> Ints:
+    """Repeat a boundary's reduction until all its cells come before `limit`."""
+    column, spare, size = room[0], room[1], len(boundary)
+    for slot in range(size):
+        column[slot] = boundary[slot]
+    while column[size - 1] >= limit:
+        pivot = column[size - 1]
+        size = _add_chains(column[:size], members[starts[pivot] : stops[pivot]], spare)
+        column, spare = spare, column
+    return column[:size]
 
 
 @kernel

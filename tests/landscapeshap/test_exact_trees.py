@@ -78,6 +78,29 @@ def test_many_points_agree_with_sampling():
     within_intervals(explainer.explain(diagram, method="sampling", n_samples=8192), exact.values)
 
 
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("method", ["sampling", "plain"])
+def test_a_boosters_probability_is_sampled_without_calling_it(n_classes, method):
+    model, diagram = (
+        fitted(XGBClassifier(**SEEDED, n_jobs=1), n_classes=n_classes),
+        random_diagram(8),
+    )
+    options = {"method": method, "n_samples": 32, "target": 1}
+    result = DiagramExplainer(model, output="probability", **options).explain(diagram)
+    called = DiagramExplainer(model[-1].predict_proba, model[0], **options).explain(diagram)
+    close(result.values, called.values, 1e-3)
+
+
+def test_deep_trees_on_bars_that_are_all_born_at_zero():
+    rng = np.random.default_rng(0)
+    diagrams = [np.column_stack([np.zeros(n), rng.random(n)]) for n in rng.integers(20, 200, 100)]
+    forest = ensemble.ExtraTreesRegressor(3, random_state=0)
+    model = make_pipeline(Landscape(15, 30), forest).fit(diagrams, rng.random(100))
+    result = DiagramExplainer(model, max_states=10**6).explain(max(diagrams, key=len))
+    assert result.method == "trees"
+    close(result.base_value + result.values.sum(), result.prediction)
+
+
 def test_a_tree_without_a_split_gives_no_credit():
     model = make_pipeline(Landscape(3, GRID), tree.DecisionTreeRegressor()).fit([[]], [4.0])
     result = DiagramExplainer(model).explain(random_diagram(20))

@@ -77,6 +77,19 @@ def test_a_cycle_is_born_at_the_birth_and_filled_at_the_death(name, complex):
         close([max(map(times.get, chain)), filled_at(chain, times)], point, 1e-6)
 
 
+@pytest.mark.parametrize("complex", ["alpha", "rips"])
+@pytest.mark.parametrize("age", [-1, 0.5, 2])
+def test_the_outline_at_a_scale_exists_by_then_and_is_filled_at_the_death(age, complex):
+    cloud = CLOUDS["random"][0]
+    (points, cycles), times = cycles_of(cloud, complex, dims=[1]), entry_times(cloud, complex, 2)
+    outlines = [cycles.at(row, b + age * (d - b)).cells for row, (b, d) in enumerate(points)]
+    for (birth, death), outline in zip(points, outlines, strict=True):
+        chain = list(map(tuple, np.sort(outline).tolist()))
+        assert max(map(times.get, chain)) <= birth + np.clip(age, 0, 1) * (death - birth) + 1e-6
+        close(filled_at(chain, times), death, 1e-6)
+    assert (sum(map(len, outlines)) < sum(len(cycle.cells) for cycle in cycles)) == (age > 0)
+
+
 @pytest.mark.parametrize("max_edge", [0.25, 0.3, 0.35])
 def test_a_bar_cut_short_has_a_loop_that_is_still_open(max_edge):
     cloud = CLOUDS["random"][0]
