@@ -1,18 +1,21 @@
 """Interventional Shapley values of deep trees, with 64 references at a time in one word."""
 
+from typing import Any
+
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
 
 from tdaxai.compiled import Floats, kernel
 from tdaxai.models.trees.ensemble import Splits, goes_left
 from tdaxai.paths.crossings import Forest
 
 WORD = 64
+trailing_zeros: Any = numbers.trailing_zeros
 
 
 @kernel
 def _going_left(splits: Splits, node: int, column: Floats) -> int:
-    word = 0
+    word: Any = 0
     if splits.member_bounds[node] < splits.member_bounds[node + 1]:
         for at in range(len(column)):
             word |= np.int64(goes_left(splits, node, column[at])) << at

@@ -66,7 +66,7 @@ def share_corners(
         found = np.empty(coalitions.shape[:2])
         for start in range(0, found.size, batch_size):
             cells = np.arange(start, min(start + batch_size, found.size))
-            at, coalition = np.divmod(cells, found.shape[1])
+            at, coalition = np.divmod(cells, coalitions.shape[1])
             members = np.zeros((len(at), players.shape[1]), dtype=bool)
             np.put_along_axis(members, who[at], coalitions[at, coalition], axis=1)
             found[at, coalition] = worth(corners[at], members)

@@ -47,13 +47,13 @@ class Forest(NamedTuple):
 class Ledger(NamedTuple):
     """Where the kernels put their findings: in `records` if it has room, else in `credit`.
 
-    `count` holds the number of records, which may be more than there was room for.
+    `total` holds the number of records, which may be more than there was room for.
     """
 
     credit: Floats
     records: Ints
     parts: Floats
-    count: Ints
+    total: Ints
 
 
 @kernel
@@ -64,10 +64,10 @@ def tick_at(position: float, rate: float, shift: float) -> int:
 
 @kernel
 def _record(ledger: Ledger, leg: int, leaf: int, key: int, part: float) -> None:
-    at = np.uint64(min(ledger.count[0], len(ledger.parts) - 1))
+    at = np.uint64(min(ledger.total[0], len(ledger.parts) - 1))
     ledger.records[at, LEG], ledger.records[at, LEAF] = leg, leaf
     ledger.records[at, KEY], ledger.parts[at] = key, part
-    ledger.count[0] += 1
+    ledger.total[0] += 1
 
 
 @kernel
@@ -103,9 +103,9 @@ def cross_trees(
                 if len(ledger.parts):
                     for item in items:
                         if entries[item] & MAX_COLUMNS != outside:
-                            _record(ledger, np.int64(legs[item]), node, entries[item], 1.0)
+                            _record(ledger, int(legs[item]), node, entries[item], 1.0)
                         if exits[item] & MAX_COLUMNS != outside:
-                            _record(ledger, np.int64(legs[item]), node, exits[item], -1.0)
+                            _record(ledger, int(legs[item]), node, exits[item], -1.0)
                 else:
                     worth = value[node]
                     for item in items:

@@ -72,7 +72,7 @@ def find_features(
     """The columns that a user means by names or positions."""
     places = {name: at for at, name in enumerate(names or ())}
     for label in labels:
-        if label not in places and not (isinstance(label, Integral) and 0 <= label < n_features):
+        if label not in places and not (isinstance(label, Integral) and label in range(n_features)):
             known = f" or one of {list(places)[:10]}" if places else ""
             raise ValueError(
                 f"{role} names {label!r}, which is not a feature. "

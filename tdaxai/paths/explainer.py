@@ -76,6 +76,8 @@ class PathExplainer(Explainer):
     array([0.5, 0.5])
     """
 
+    settings: PathSettings
+
     def __init__(
         self,
         model: Any,
@@ -192,6 +194,10 @@ class PathExplainer(Explainer):
         for table, group in itertools.groupby(map(self._read, samples), lambda row: row.table):
             rows = np.array([row.numbers for row in group])
             owners, problems = self._problems(table, rows, settings)
+            if len(rows) > 1 and any(each.is_exception for each in problems.values()):
+                for row in rows:
+                    yield from self._explain_batch([Row(table, row)], settings)
+                continue
             results = {column: problem.results() for column, problem in problems.items()}
             yield from (next(results[column]) for column in owners)
 

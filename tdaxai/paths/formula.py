@@ -20,11 +20,18 @@ from tdaxai.tables import Table
 
 
 class Site(NamedTuple):
-    """Rows of a table, and what each plateau holds there. A flat formula needs no rows."""
+    """Rows of a table, and what each plateau holds there. A flat formula needs no rows.
+
+    `fronts` may hold a faster form of some of the formula's fronts.
+    """
 
     table: Table
     rows: Any
     held: dict[Any, Floats]
+    fronts: dict[Front, Callable[[Floats], Floats]]
+
+    def through(self, front: Front, rows: Floats) -> Floats:
+        return self.fronts[front](rows) if front in self.fronts else front(self.table, rows)
 
 
 class Linear(NamedTuple):
@@ -55,6 +62,10 @@ class Formula:
     def plateaus(self) -> Iterator["Woods | Stepwise"]:
         return iter(())
 
+    def fronts(self) -> Iterator[Front]:
+        """The fronts of the smooth parts, if each of their columns comes from one feature."""
+        return iter(())
+
     def woods(self) -> list[Woods]:
         """All the trees inside."""
         groups = ([p] if isinstance(p, Woods) else p.members for p in self.plateaus())
@@ -62,7 +73,9 @@ class Formula:
 
     def site(self, table: Table, rows: Floats) -> Site:
         """The site at which the formula gives the model's output on the rows."""
-        return Site(table, rows, {p: p.hold(table, rows) for p in dict.fromkeys(self.plateaus())})
+        return Site(
+            table, rows, {p: p.hold(table, rows) for p in dict.fromkeys(self.plateaus())}, {}
+        )
 
 
 @dataclass(eq=False)
@@ -153,11 +166,16 @@ class Composite(Formula):
         slopes = slopes[:, len(self.members) :]
         if not self.front.steps:
             return total + slopes * shift
-        ahead, behind = (self.front(site.table, site.rows + step) for step in (shift, -shift))
+        ahead, behind = (site.through(self.front, site.rows + step) for step in (shift, -shift))
         return total + by_owner(slopes * (ahead - behind) / 2, self.front, shift.shape[1])
 
     def plateaus(self) -> Iterator["Woods | Stepwise"]:
         return (plateau for member in self.members for plateau in member.plateaus())
+
+    def fronts(self) -> Iterator[Front]:
+        yield from (front for member in self.members for front in member.fronts())
+        if self.front is not None and self.front.lineage.is_columnwise:
+            yield self.front
 
     def kinks(self, table: Table, starts: Floats, ends: Floats) -> tuple[Ints, Floats]:
         """Where a ReLU network bends between pairs of rows: the pair, and the share of the way."""
@@ -174,7 +192,7 @@ class Composite(Formula):
     def _inputs(self, site: Site) -> Floats:
         columns = [member.value(site) for member in self.members]
         if self.front is not None:
-            columns.append(self.front(site.table, site.rows))
+            columns.append(site.through(self.front, site.rows))
         return columns[0] if len(columns) == 1 and not self.members else np.column_stack(columns)
 
 

@@ -85,7 +85,9 @@ class Neighbourhood:
         counts = {
             at: np.bincount(self._data[:, at].astype(int)) for at in np.flatnonzero(self._coded)
         }
-        return {at: np.argsort(-each, kind="stable")[:MAX_LEVELS] for at, each in counts.items()}
+        return {
+            int(at): np.argsort(-each, kind="stable")[:MAX_LEVELS] for at, each in counts.items()
+        }
 
     @cached_property
     def _nodes(self) -> tuple[Floats, Floats]:

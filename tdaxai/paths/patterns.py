@@ -101,7 +101,7 @@ def _find_patterns(splits: Splits, root: int, inner: Ints, columns: Floats, patt
             x = columns[column, row]
             is_left = (x <= threshold) | (np.isnan(x) & missing_left)
             if by_category:
-                is_left = goes_left(splits, np.int64(node), x)
+                is_left = goes_left(splits, int(node), x)
             patterns[left, row] = patterns[here, row] | flag * (not is_left)
             patterns[right, row] = patterns[here, row] | flag * is_left
 
@@ -159,7 +159,7 @@ def credit_patterns(
         inner = outline.inner[bounds[tree, 0] : bounds[tree + 1, 0]]
         _find_patterns(forest.splits, root, inner, columns, room)
         for at in range(np.uint64(bounds[tree, 1]), np.uint64(bounds[tree + 1, 1])):
-            leaf, width = np.uint64(outline.leaves[at, 0] - root), np.int64(outline.leaves[at, 1])
+            leaf, width = np.uint64(outline.leaves[at, 0] - root), int(outline.leaves[at, 1])
             for row in range(len(credit)):
                 pattern = room[leaf, row]
                 first = tables[np.uint64(base + pattern), 0]

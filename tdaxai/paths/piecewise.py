@@ -1,11 +1,11 @@
 """GIG for any formula: cut each leg where a plateau changes, and integrate between the cuts."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tdaxai.compiled import Bools, Floats, Ints
-from tdaxai.paths.corners import Effort, Instants, merge_crossings, share_corners
+from tdaxai.paths.corners import Effort, Instants, Worth, merge_crossings, share_corners
 from tdaxai.paths.crossings import TICKS
 from tdaxai.paths.formula import Composite, Formula, Site
 from tdaxai.paths.legs import Legs
@@ -47,6 +47,7 @@ class Walk:
     def __init__(self, formula: Formula, table: Table, legs: Legs, effort: Effort) -> None:
         self._formula, self._table, self._legs, self._effort = formula, table, legs, effort
         self.has_gradient, self.batch_size = formula.has_gradient, table.batch_size // 8 + 1
+        self._fronts = {front: front.between(table, legs.points) for front in formula.fronts()}
         n_legs, self.n_features = legs.switch.shape
         cuts = {woods: woods.cuts(table, legs) for woods in formula.woods()}
         found = [each[:4] for each in cuts.values()] + [switches(legs)] * (not formula.is_flat)
@@ -58,7 +59,8 @@ class Walk:
         opens[self._line_before + 1], closes[self._line_before] = instants.late, instants.early
         # A time on each line that is clear of its instants; before 0 and after 1 are a leg's ends.
         self._inside = np.where(opens < -1, -1.0, (np.maximum(opens, -1) + closes) / 2).clip(-1, 2)
-        self._held, sizes = {}, np.cumsum([len(each.leg) for each in cuts.values()], dtype=int)
+        self._held: dict[Any, Floats] = {}
+        sizes = np.cumsum([len(each.leg) for each in cuts.values()], dtype=int)
         labels = dict(zip(cuts, np.split(self._labels, sizes), strict=False))
         for plateau in dict.fromkeys(formula.plateaus()):
             if isinstance(plateau, Woods):
@@ -77,10 +79,11 @@ class Walk:
         corners, alone = np.flatnonzero(is_corner), np.flatnonzero(~is_corner)
         players, cuts = np.zeros((len(corners), self.n_features), bool), is_corner[self._labels]
         players[np.searchsorted(corners, self._labels[cuts]), self._features[cuts]] = True
-        credit, variance = share_corners(
-            lambda at, members: self._worth(corners[at], players[at], members),
-            *(players, before[corners], after[corners], self._effort, self.batch_size),
+        worth, ends = (
+            self._orthants(instants.take(corners), players),
+            (before[corners], after[corners]),
         )
+        credit, variance = share_corners(worth, players, *ends, self._effort, self.batch_size)
         corner, player = np.nonzero(players)
         at = np.concatenate([alone, corners[corner]])
         return Jumps(
@@ -127,7 +130,7 @@ class Walk:
             at, feature = np.repeat(cells[first : first + self.batch_size], 2, axis=0).T
             rows, held = site.rows[at], {key: each[at] for key, each in site.held.items()}
             rows[np.arange(len(at)), feature] += shift[at, feature] * np.resize([1, -1], len(at))
-            values = self._evaluate(Site(self._table, rows, held))
+            values = self._evaluate(site._replace(rows=rows, held=held))
             change[at[::2], feature[::2]] = (values[::2] - values[1::2]) / 2
         return change / steps[:, None]
 
@@ -140,7 +143,8 @@ class Walk:
         rows = None
         if not self._formula.is_flat:
             rows = self._legs.at(self._leg[lines], times, self._inside[lines])
-        return Site(self._table, rows, {key: each[lines] for key, each in self._held.items()})
+        held = {plateau: values[lines] for plateau, values in self._held.items()}
+        return Site(self._table, rows, held, self._fronts)
 
     def _running_sums(self, woods: Woods, cuts: Cuts, labels: Ints) -> Floats:
         """The sums of the trees on every line, from those at each leg's start and its cuts."""
@@ -153,16 +157,22 @@ class Walk:
             plane.flat = np.bincount(cells, changes, plane.size)
         return (sums.cumsum(axis=2) + starts.T[..., None])[:, self._leg, rank].T
 
-    def _worth(self, instants: Ints, players: Bools, members: Bools) -> Floats:
-        """The formula in the orthant of a corner in which just the members have crossed."""
-        legs, when = self._legs, self._instants.take(instants)
-        early, late = legs.at(when.leg, when.early), legs.at(when.leg, when.late)
-        centre = legs.at(when.leg, when.time, when.early)
-        orthant = np.where(members, late, np.where(players, early, centre))
-        rows = np.where(np.isnan(legs.switch[when.leg]), centre, orthant)
-        site = self._formula.site(self._table, orthant)
-        self._effort.spent.extend(len(rows) for each in site.held if not isinstance(each, Woods))
-        return self._evaluate(site._replace(rows=rows))
+    def _orthants(self, corners: Instants, players: Bools) -> Worth:
+        """The formula in the orthant of a corner in which just a coalition has crossed."""
+        legs, switching = self._legs, ~np.isnan(self._legs.switch[corners.leg])
+        centre = legs.at(corners.leg, corners.time, corners.early)
+        early = np.where(players, legs.at(corners.leg, corners.early), centre)
+        late = legs.at(corners.leg, corners.late)
+
+        def worth(at: Ints, members: Bools) -> Floats:
+            site = self._formula.site(self._table, np.where(members, late[at], early[at]))
+            self._effort.spent.extend(len(at) for each in site.held if not isinstance(each, Woods))
+            if not self._formula.is_flat:
+                rows = np.where(switching[at], site.rows, centre[at])
+                site = site._replace(rows=rows, fronts=self._fronts)
+            return self._evaluate(site)
+
+        return worth
 
     def _pieces(self, n_gliding: Ints, marks: Marks | None) -> tuple[Ints, Floats, Floats]:
         """The line, start and stop of each piece on which something moves."""

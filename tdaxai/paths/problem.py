@@ -54,6 +54,11 @@ class Problem:
         """The model's own output on each reference."""
         return self.scored.scores[:, self.column]
 
+    @property
+    def is_exception(self) -> bool:
+        """Whether some row is at odds with the reading that holds on the references."""
+        return self.reading is not self.scored.readings[self.column]
+
     def ends(self, at: int) -> Ends:
         """The ends of one row's paths."""
         table, row, reading = self.table, self.rows[at], self.reading

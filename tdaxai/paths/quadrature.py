@@ -9,7 +9,8 @@ from tdaxai.compiled import Floats, Ints
 
 NARROWEST = 2.0**-44
 # A panel may have this share of its leg's tolerance however narrow it is, or kinks would never do.
-LEAST_SHARE = 1 / 32
+LEAST_SHARE = 1 / 12
+NARROW = 1 / 24
 MOST_SPLITS = 20_000
 WAY_OUT = "Use path='interventional', which needs no gradient"
 
@@ -40,7 +41,7 @@ class Panels(NamedTuple):
     after: Floats
 
     def take(self, chosen: slice | np.ndarray) -> "Panels":
-        return Panels(*(part[chosen] for part in self))
+        return Panels._make(part[chosen] for part in self)
 
     def halve(self, field: Field) -> "Panels":
         middle = (self.start + self.stop) / 2
@@ -70,14 +71,15 @@ def integrate(field: Field, panels: Panels, accuracy: float, is_split: bool) -> 
     The error of a leg's credits is about `accuracy` times their absolute sum, or less. `is_split`
     says that the panels are narrow already, or end wherever the function bends.
     """
-    rule, n_legs = _COARSE if is_split else _FINE, panels.leg.max() + 1
+    short = _COARSE if accuracy >= 1e-6 else _FINE
+    rule, n_legs = short if is_split else _FINE, panels.leg.max() + 1
     change, size = panels.after - panels.before, np.abs([panels.before, panels.after]).max()
     variation = np.abs(change).sum() / len(np.unique(panels.leg))
     noise = _measure_noise(field, panels, size, variation)
     step = float(np.clip(2 * (noise / max(variation, noise)) ** (1 / 3), 1e-5, 0.02))
     floor = 16 * noise * (1 if field.has_gradient else field.n_features**0.5 / step)
     credit, error = _estimate(field, panels, rule, step)
-    scale = np.bincount(panels.leg, np.abs(credit).sum(axis=1) + np.abs(change))
+    scale = np.bincount(panels.leg, np.maximum(np.abs(credit).sum(axis=1), np.abs(change)))
     tolerance = accuracy * np.maximum(scale, 0.01 * scale.mean())
     total, n_splits = np.zeros(credit.shape), np.zeros(n_legs, dtype=np.int64)
     waiting, batch = [], panels._replace(piece=np.arange(len(credit)))
@@ -101,9 +103,11 @@ def integrate(field: Field, panels: Panels, accuracy: float, is_split: bool) -> 
         if not waiting:
             break
         batch = waiting.pop()
-        credit, error = _estimate(field, batch, rule, step)
+        is_narrow = (batch.stop - batch.start).max() < NARROW
+        credit, error = _estimate(field, batch, short if is_narrow else rule, step)
     missing = change - total.sum(axis=1)
-    room = 3 * tolerance + floor * (n_splits + np.bincount(panels.leg))
+    room = (3 + LEAST_SHARE * np.sqrt(n_splits)) * tolerance
+    room += floor * (n_splits + np.bincount(panels.leg))
     if (np.abs(np.bincount(panels.leg, missing)) > room).any():
         raise _unsettled(field)
     weight = np.abs(total).sum(axis=1)
@@ -147,7 +151,8 @@ def _measure_noise(field: Field, panels: Panels, size: float, variation: float) 
 
 def _refuse_jump(field: Field, panel: Panels, allowed: float) -> None:
     """Zoom in on a panel's most unusual step. Only a jump keeps its size."""
-    start, stop, sizes = panel.start[0], panel.stop[0], []
+    start, stop = panel.start[0], panel.stop[0]
+    sizes: list[float] = []
     while stop - start > 1e-13:
         times = np.linspace(start, stop, 65)
         steps = np.diff(field.value(np.repeat(panel.line, 65), times))

@@ -60,7 +60,7 @@ class CornerSampler:
         self, mean_credit: Callable[[int], tuple[Floats, Floats]], n_references: int
     ) -> None:
         self._mean_credit, self._n_references = mean_credit, n_references
-        self._n_orders, self._sum, self._squares = 0, 0.0, 0.0
+        self._n_orders, self._sum, self._squares = 0, np.zeros(1), np.zeros(1)
 
     def draw(self, active: Bools, remaining: int) -> Estimate:
         affordable = -(-remaining // (2 * self._n_references)) * 2

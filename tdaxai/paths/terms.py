@@ -80,7 +80,7 @@ class _TreeShapley:
         return credit
 
     def _batches(self, n_rows: int) -> Iterator[tuple[slice, Ints]]:
-        """Runs of rows, each with room for its patterns at the nodes of the largest shallow tree."""
+        """Runs of rows, each with room for its patterns at the nodes of any shallow tree."""
         if self._n_nodes:
             size = min(n_rows, patterns.ROWS_AT_ONCE, WALK_CELLS // self._n_nodes + 1)
             room = np.zeros((self._n_nodes, size), np.uint16)
@@ -107,10 +107,13 @@ class Additive:
         every = np.arange(len(legs.first))
         marks = marks or Marks(every, 0.0 * every)
         leg = np.concatenate([every, every, marks.leg])
-        time = np.concatenate([0 * every, 0 * every + 1, marks.time])
+        time = np.concatenate([np.zeros(len(every)), np.ones(len(every)), marks.time])
         order = np.lexsort((time, leg))
         leg, time = leg[order], time[order]
-        levels, kept = self._levels(table, legs.at(leg, time, 0 * time - 1)), np.diff(leg) == 0
+        levels, kept = (
+            self._levels(table, legs.at(leg, time, np.full(len(time), -1.0))),
+            np.diff(leg) == 0,
+        )
         middle = (time[:-1] + time[1:]) / 2
         return jumps, Flows(leg[1:][kept], middle[kept], np.diff(levels, axis=0)[kept])
 

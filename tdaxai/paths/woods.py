@@ -85,7 +85,7 @@ class Woods:
         forest, (position, drawn) = self.some(roots), self._draw(table, legs)
         credit = np.zeros(legs.switch.shape)
         for start in range(0, len(credit), LEGS_AT_ONCE):
-            lines, slack = _lines(*drawn, start, min(start + LEGS_AT_ONCE, len(credit)))
+            lines, slack = _lines(start, min(start + LEGS_AT_ONCE, len(credit)), *drawn)
             ledger = _ledger(slack.shape, 0)
             cross_trees(forest, position, value, lines, slack, ledger)
             _add_to_owners(ledger.credit, forest.owner, credit[start : start + LEGS_AT_ONCE])
@@ -94,12 +94,12 @@ class Woods:
     def cuts(self, table: Table, legs: Legs) -> Cuts:
         """Every entry into a leaf and exit from one."""
         position, drawn = self._draw(table, legs)
-        lines, slack = _lines(*drawn, 0, len(legs.first))
+        lines, slack = _lines(0, len(legs.first), *drawn)
         room = len(slack) * len(self.forest.splits.roots) * (self.forest.depth + 4)
         while True:
             ledger = _ledger((0, 0), room)
             cross_trees(self.forest, position, position, lines, slack, ledger)
-            if (count := ledger.count[0]) <= room:
+            if (count := ledger.total[0]) <= room:
                 break
             room = count
         leg, leaf, key = ledger.records[:count].T
@@ -115,8 +115,9 @@ class Woods:
         """Each split's position, and what `_lines` needs to find when a leg gets there."""
         owner, position = self.forest.owner, self._position
         ruler = ends = self.columns(table, legs.points)
-        if (is_bent := self._shape != Shape.AFFINE).any():
-            is_bent &= legs.glides.any(axis=0)[owner]
+        is_bent: Bools = self._shape != Shape.AFFINE
+        if is_bent.any():
+            is_bent &= legs.glides[:, owner].any(axis=0)
             if len(curved := owner[is_bent & (self._shape > Shape.MONOTONE)]):
                 raise ValueError(
                     f"The trees see feature {table.names[curved[0]] if table.names else curved[0]} "
@@ -192,6 +193,8 @@ def _ledger(shape: tuple[int, ...], room: int) -> Ledger:
 
 @kernel
 def _lines(
+    start: int,
+    stop: int,
     ends: Floats,
     ruler: Floats,
     first: Ints,
@@ -200,8 +203,6 @@ def _lines(
     owner: Ints,
     by_category: Bools,
     epsilon: float,
-    start: int,
-    stop: int,
 ) -> tuple[Floats, Ints]:
     """The lines and slack of a run of legs, as `cross_trees` takes them."""
     lines = np.zeros((len(owner), stop - start, 4))

@@ -19,7 +19,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeRegressor
@@ -361,3 +361,25 @@ def test_pickles_and_threads_give_the_same_numbers(path):
         threaded = [each.values for each in pool.map(explainer.explain, 2 * X[50:58])]
     for other in (pickle.loads(pickle.dumps(explainer)), PathExplainer(model, X[:40], path=path)):
         np.testing.assert_allclose(other.explain_many(2 * X[50:58]).values, threaded, atol=1e-12)
+
+
+def test_a_row_at_odds_with_the_copy_leaves_the_other_rows_exact(monkeypatch):
+    rows = np.arange(8.0)[:, None]
+    model, other = (DecisionTreeRegressor().fit(rows, y) for y in (rows, rows.clip(0, 6)))
+    wrong = reading.read_trees(reading.Model([other]))
+    monkeypatch.setattr(reading, "read_trees", lambda _: wrong)
+    results = PathExplainer(model, rows[:2]).explain_many(rows[6:])
+    assert results.values.ravel().tolist() == [5.5, 6.5]
+    assert ["only called" in " ".join(each.notes) for each in results] == [False, True]
+
+
+@pytest.mark.parametrize("path", ["straight", "interventional", "serial", "likely"])
+@pytest.mark.parametrize(
+    "model", [xgb.XGBClassifier(**XGB), make_pipeline(PCA(), LogisticRegression())]
+)
+def test_a_sample_equal_to_its_reference(model, path):
+    explainer = PathExplainer(clone(model).fit(X, Y > 0), X[0], path=path, output="probability")
+    assert not explainer.explain(X[0]).values.any()
+    assert not explainer.trace(X[0]).credits.any()
+    assert explainer.straying(X[0]) == 0
+    assert len(explainer.explain_many(X[:0])) == 0

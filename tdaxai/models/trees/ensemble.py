@@ -16,6 +16,7 @@ Link = Callable[[Floats], Floats]
 
 SINGLE = float(np.finfo(np.float32).eps)
 DOUBLE = float(np.finfo(np.float64).eps)
+ROWS_AT_ONCE = 256
 
 
 class Splits(NamedTuple):
@@ -241,13 +242,26 @@ def goes_left(splits: Splits, node: int, x: float) -> bool:
 
 @kernel
 def _sum_leaves(splits: Splits, value: Floats, rows: Floats) -> Floats:
+    """Rows take each step down a tree together, so that none waits for its own last step."""
     sums = np.zeros((len(rows), value.shape[1]))
-    for root in splits.roots:
-        for row in range(len(rows)):
-            node = root
-            while splits.feature[node] >= 0:
-                is_left = goes_left(splits, node, rows[row, splits.feature[node]])
-                node = splits.left[node] if is_left else splits.right[node]
+    nodes, moving = np.empty(ROWS_AT_ONCE, np.uint64), np.empty(ROWS_AT_ONCE, np.uint64)
+    for start in range(0, len(rows), ROWS_AT_ONCE):
+        block, totals = rows[start : start + ROWS_AT_ONCE], sums[start : start + ROWS_AT_ONCE]
+        for root in splits.roots:
+            for row in range(len(block)):
+                nodes[row], moving[row] = root, row
+            n_moving = len(block) * (splits.feature[root] >= 0)
+            while n_moving:
+                n_before, n_moving = n_moving, 0
+                for at in range(n_before):
+                    mover = moving[at]
+                    node = nodes[mover]
+                    is_left = goes_left(splits, node, block[mover, np.uint64(splits.feature[node])])
+                    right = splits.right[node]
+                    child = np.uint64(right + is_left * (splits.left[node] - right))
+                    nodes[mover], moving[n_moving] = child, mover
+                    n_moving += splits.feature[child] >= 0
             for column in range(value.shape[1]):
-                sums[row, column] += value[node, column]
+                for row in range(len(block)):
+                    totals[row, column] += value[nodes[row], column]
     return sums
