@@ -45,8 +45,9 @@ def torus(folder):
     for complex, dims in (("alpha", [1, 2]), ("rips", [1])):
         front = make_pipeline(tx.Persistence(complex, dims), tx.Landscape(3)).fit([cloud])
         explainer = tx.DiagramExplainer(lambda rows: rows.sum(axis=1), front)
-        seconds, result = timed(explainer.explain, cloud, repeats=1)
-        finding, cycles = timed(explainer.cycles, cloud, repeats=1)
+        seconds, players = timed(explainer.players, cloud, repeats=1)
+        result = explainer.explain(players)
+        finding, cycles = timed(explainer.cycles, cloud, players, repeats=1)
         print(f"torus, {complex}: {len(cycles)} points in {seconds:.1f} s, cycles {finding:.1f} s")
         for row in result.top[:3]:
             outline = cycles.at(row, result.points[row].mean()).cells

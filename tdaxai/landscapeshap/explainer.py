@@ -119,9 +119,12 @@ class DiagramExplainer(Explainer):
         """A sample's diagram, which every method takes in its place; `keep` drops points."""
         return self._read([_either(sample, diagram)])[0]
 
-    def cycles(self, sample: Any) -> Cycles:
-        """The loop, cluster or pixels behind each point of a sample's diagram."""
-        return self._parts.intake.cycles(sample)
+    def cycles(self, sample: Any, players: Players | None = None) -> Cycles:
+        """The loop, cluster or pixels behind each point of a sample's diagram.
+
+        Given the sample's `players`, or some of them, the diagram is not computed again.
+        """
+        return self._parts.intake.cycles(sample, players)
 
     @property
     def has_cycles(self) -> bool:

@@ -103,14 +103,14 @@ class Intake:
         routes = {tuple(map(id, front[:-1])) for front in self._fronts}
         return filtrations.pop() if len(filtrations) == len(routes) == 1 else None
 
-    def cycles(self, sample: Any) -> Cycles:
+    def cycles(self, sample: Any, players: Players | None) -> Cycles:
         """Representatives of a sample's classes."""
         if self.filtration is None:
             raise ValueError(
                 "Cycles need a pipeline with one alpha, Rips or cubical persistence step. "
                 "Start it with Persistence."
             )
-        diagram = self.read([sample])[0].diagram
+        diagram = (players or self.read([sample])[0]).diagram
         *before, last = self._fronts[0]
         if before:
             sample = transform(before, _as_batch(before[0], [sample]))[0]

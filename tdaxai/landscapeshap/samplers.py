@@ -84,7 +84,7 @@ class SobolSampler:
         if self._control is not None:
             self._slopes, known = _slopes(y, c, yc, cc, count), self._control.means
         slopes = self._slopes
-        replicates = y / count - slopes * (c / count - known)
+        replicates: Floats = y / count - slopes * (c / count - known)
         squares = np.maximum((yy - 2 * slopes * yc + slopes**2 * cc).sum(axis=0), 0)
         if is_whole and squares.any():
             # Restore each replicate's sum here, so that the intervals include what that moves.

@@ -26,9 +26,9 @@ def tree_credit(counts: Counts, values: Floats, diagram: Diagram, max_states: in
     machine = new_machine(len(diagram), MAX_DEPTH, min(max_states, MAX_TABLE // 16) + 3)
     n_orders = int(ORDERS.searchsorted(len(diagram) // 2 + 1)) + 1
     rules = _quadrature_rules(min(n_orders, len(ORDERS)))
-    trees = counts._replace(players=numbers[counts.players]), np.ascontiguousarray(values)
+    trees, values = counts._replace(players=numbers[counts.players]), np.ascontiguousarray(values)
     credit = np.zeros(len(diagram))
-    if not _sum_leaves(*trees, *rules, machine, np.empty(MAX_TABLE), max_states, credit):
+    if not _sum_leaves(trees, values, *rules, machine, np.empty(MAX_TABLE), max_states, credit):
         return None
     return credit[numbers]
 

@@ -211,6 +211,8 @@ def test_from_clouds():
     kept = np.arange(len(diagram)) % 2 == 0
     fewer = explainer.explain(explainer.players(clouds[0]).keep(kept))
     close(fewer.values, explainer.explain(diagram=diagram[kept]).values)
+    some = explainer.cycles(clouds[0], explainer.players(clouds[0]).keep(kept))
+    close(some[-1].cells, explainer.cycles(clouds[0])[np.flatnonzero(kept)[-1]].cells)
     close(explainer.cycles(clouds[0]).heat_map(result.values).sum(), result.values.sum())
     assert [len(block.points) for block in explainer.landscapes(clouds[0])] == np.bincount(
         result.dims
