@@ -8,6 +8,7 @@ import warnings
 import numpy as np
 import skimage.data
 from diagram_common import fit, orbits
+from gudhi import representations
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
@@ -16,6 +17,7 @@ from sklearn.svm import SVR
 import tdaxai as tx
 
 RNG = np.random.default_rng(0)
+FOREST = ExtraTreesRegressor(max_features="sqrt", random_state=0)
 
 
 def lap(label, function, *arguments, **keywords):
@@ -38,7 +40,7 @@ def end_to_end(name, persistence, sample):
     parts = [diagram[RNG.random(len(diagram)) < share] for share in shares]
     for label, estimator in {
         "linear": Ridge(),
-        "forest": ExtraTreesRegressor(),
+        "forest": ExtraTreesRegressor(random_state=0),
         "SVR": SVR(),
     }.items():
         model = fit(estimator, parts, shares)
@@ -81,16 +83,37 @@ def models():
         for label, estimator, y in [
             ("linear", Ridge(), rates),
             ("SVR", SVR(), rates),
-            ("forest", ExtraTreesRegressor(max_features="sqrt"), rates),
-            ("deep forest on noise", ExtraTreesRegressor(max_features="sqrt"), noise),
+            ("forest", FOREST, rates),
+            ("deep forest on noise", FOREST, noise),
         ]:
             explainer = tx.DiagramExplainer(fit(estimator, diagrams, y, n_layers=n_layers))
             lap(label, explainer.explain, diagrams[-3])
         print()
 
 
+def featurizers():
+    diagrams, labels = orbits()
+    rates = np.array([float(label[2:]) for label in labels])
+    image = representations.PersistenceImage(0.01, lambda point: point[1])
+    for name, step in {
+        "gudhi image": image,
+        "Betti curve": representations.BettiCurve(),
+        "silhouette": representations.Silhouette(),
+    }.items():
+        print(name, end=":")
+        for label, estimator in {"linear": Ridge(), "SVR": SVR(), "forest": FOREST}.items():
+            model = make_pipeline(step, estimator).fit(diagrams[:100], rates[:100])
+            lap(label, tx.DiagramExplainer(model, max_samples=256).explain, diagrams[-3])
+        print()
+    print("averages under an SVR", end=":")
+    explainer = tx.DiagramExplainer(fit(SVR(), diagrams, rates), max_samples=256)
+    for size in (10, 100):
+        lap(f"{size} diagrams", explainer.explain_average, diagrams[2::5][:size])
+    print()
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for part in (clouds, rips, images, models):
+    for part in (clouds, rips, images, models, featurizers):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

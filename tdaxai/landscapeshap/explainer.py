@@ -195,7 +195,8 @@ class DiagramExplainer(Explainer):
         parts = self._parts
         if parts.is_known:
             [problem] = pose_known(parts.pipeline(settings.output), [average], settings.target)
-            return solve_known(problem, settings)
+            if (results := solve_known(problem, settings)) is not None:
+                return results
         opaque, game = pose_opaque(parts.steps, settings.output, average, settings.target)
         opaque.notes.append("The featurizer has no known structure, so it was called as it is.")
         return solve(opaque, game, settings)
@@ -209,7 +210,10 @@ class DiagramExplainer(Explainer):
         problems = pose_known(
             pipeline, [Average([p]) for p in self._read(samples)], settings.target
         )
-        return (last(solve_known(problem, settings)) for problem in problems)
+        return (
+            last(solve_known(problem, settings) or self._estimates(problem.average, settings))
+            for problem in problems
+        )
 
     def _read(self, samples: list[Any]) -> list[Players]:
         intake = self._parts.intake

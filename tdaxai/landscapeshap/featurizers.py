@@ -108,7 +108,7 @@ class Leaf:
 
     def _vectorize(self, diagrams: list[Diagram]) -> Floats:
         if library_of(self.vectorizer) == "tdaxai":
-            return self.vectorizer.transform(diagrams)
+            return dense(self.vectorizer.transform(diagrams))
         with np.errstate(invalid="ignore"):
             output = self.vectorizer.transform([diagram.points for diagram in diagrams])
         return dense(output).reshape(len(diagrams), -1)

@@ -81,10 +81,24 @@ class FeatureGame(Game):
         twins = np.unique(marks[0] + 1j * marks[1], return_inverse=True)[1]
         super().__init__(base_value, sizes > 0, sizes, twins)
         self.cells, self._score = cells, score
-        whole_rows = Projection.onto(np.empty((cells.width, 0)))
-        self._play: Callable[[Arrivals, bool], Steps] = Walker(
-            cells, whole_rows, lambda rows, _: score(rows), MODEL_BATCH
-        ).steps
+        self._play: Callable[[Arrivals, bool], Steps]
+        self.use_model()
+
+    def use_model(self) -> None:
+        """Call the model itself on whole rows."""
+        whole_rows, score = Projection.onto(np.empty((self.cells.width, 0))), self._score
+        self._play = Walker(self.cells, whole_rows, lambda rows, _: score(rows), MODEL_BATCH).steps
+        self.calls_model = True
+
+    def spot_check(self) -> tuple[Floats, Floats]:
+        """The game's outputs at some places of one permutation, and the model's own there."""
+        order, n_live = np.random.default_rng(0).permutation(self.live), len(self.live)
+        sizes = np.ceil(np.linspace(0, 1, 13) ** 2 * n_live).astype(np.int64)
+        measured = np.isin(np.arange(1, n_live + 1), sizes)
+        steps = self._play(Arrivals.untimed(order[None], measured[None]), False)
+        copied = np.append(self.base_value, steps.outputs)[np.append(0, steps.after)[sizes]]
+        masks = np.arange(n_live) < sizes[:, None]
+        return copied, self._score(coalition_features(self.cells, order, masks))
 
     def use_weights(self, weights: Floats) -> None:
         """Evaluate an affine model by its weights."""

@@ -17,7 +17,6 @@ from tdaxai.landscapeshap.problem import KnownProblem, Problem
 from tdaxai.landscapeshap.samplers import PlainSampler, SobolSampler
 from tdaxai.landscapeshap.screening import ScreeningSampler
 from tdaxai.landscapeshap.trees import tree_credit
-from tdaxai.landscapeshap.walk import coalition_features
 from tdaxai.sampling.enumeration import ALWAYS_ENUMERATED, all_coalitions, shapley_values
 from tdaxai.sampling.estimate import Estimate
 from tdaxai.sampling.loop import EveryPlayer, Sampler, run
@@ -40,11 +39,13 @@ class DiagramSettings(Settings):
         check_scalar(self.max_states, "max_states", Integral, min_val=0)
 
 
-def solve_known(problem: KnownProblem, settings: DiagramSettings) -> Iterator[Explanation]:
-    """Explain a problem whose featurizer has structure."""
+def solve_known(problem: KnownProblem, settings: DiagramSettings) -> Iterator[Explanation] | None:
+    """Explain a problem whose featurizer has structure; None if it does not act as expected."""
     wants_exact = settings.method in ("auto", "exact")
     if wants_exact and (result := _closed_form(problem)) is not None:
         return iter([_with_top(result, settings)])
+    if not problem.has_its_features():
+        return None
     model, column = problem.model, problem.column
     game = FeatureGame(
         problem.cells, lambda rows: model.scores(rows)[:, column], problem.base_value
@@ -128,22 +129,23 @@ def _speed_up(
     problem: KnownProblem, game: FeatureGame, rng: np.random.Generator | None
 ) -> Control | None:
     """Let the game use the model's structure. Given `rng`, a smooth model also gets a control."""
+    control, ensemble = None, problem.pipeline.ensemble
     if (weights := linear_weights(problem)) is not None:
         game.use_weights(weights)
-        return None
-    if (ensemble := problem.pipeline.ensemble) is not None and isinstance(problem.counts, Counts):
+    elif ensemble is not None and isinstance(problem.counts, Counts):
         game.use_trees(problem.counts, ensemble, problem.column)
+    elif (smooth := problem.pipeline.formula(problem.column)) is not None:
+        control = None if rng is None else fit_control(game, problem.blocks, smooth, rng)
+        game.use_formula(smooth, None if control is None else control.weights)
+    if game.calls_model:
         return None
-    smooth = problem.pipeline.formula(problem.column)
-    if smooth is None:
-        return None
-    ends = np.array([[False], [True]]).repeat(len(game.live), axis=1)
-    if not problem.agrees(*smooth(coalition_features(game.cells, game.live, ends))):
-        problem.notes.append(UNFAITHFUL)
-        return None
-    control = None if rng is None else fit_control(game, problem.blocks, smooth, rng)
-    game.use_formula(smooth, None if control is None else control.weights)
-    return control
+    copied, own = game.spot_check()
+    # Updates are in single precision, so a little drift is allowed, but none that would show.
+    if problem.model.agrees(copied, own) or np.abs(copied - own).max() <= 1e-4 * np.ptp(own):
+        return control
+    problem.notes.append(UNFAITHFUL)
+    game.use_model()
+    return None
 
 
 def _coalitions(problem: Problem, n_live: int) -> np.ndarray:

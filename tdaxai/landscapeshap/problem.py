@@ -14,7 +14,7 @@ from tdaxai.landscapeshap.counts import Counts, read_counts, sums_along
 from tdaxai.landscapeshap.games import BlackBoxGame
 from tdaxai.landscapeshap.intake import Players
 from tdaxai.landscapeshap.pipeline import KnownPipeline, OpaquePipeline
-from tdaxai.landscapeshap.walk import Cells, flatten_blocks
+from tdaxai.landscapeshap.walk import Cells, coalition_features, flatten_blocks
 from tdaxai.models.model import Model
 from tdaxai.models.steps import dense, transform
 from tdaxai.topology.diagram import Diagram, keep_rows
@@ -111,6 +111,12 @@ class KnownProblem(Problem):
     @cached_property
     def cells(self) -> Cells:
         return flatten_blocks(self.blocks, self.average.starts[-1], self.pipeline.width)
+
+    def has_its_features(self) -> bool:
+        """Whether the cells add up to what the featurizer itself gives."""
+        everyone = np.arange(len(self.cells.vectors))
+        [copied] = coalition_features(self.cells, everyone, everyone[None] >= 0)
+        return bool(np.abs(copied - self.features).max() <= 1e-6 * np.abs(self.features).max())
 
     @cached_property
     def counts(self) -> Counts | str:

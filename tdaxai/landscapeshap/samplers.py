@@ -12,6 +12,7 @@ from tdaxai.sampling.estimate import Estimate, Moments, average_twins
 
 N_REPLICATES = 8
 MAX_ARRIVALS = 2**20  # per call of the game, which bounds memory
+PATIENCE = 256  # permutations before a model that has never moved counts as constant
 PEERS = 16  # players of similar size that share what they know about rare contributions
 
 
@@ -70,14 +71,14 @@ class SobolSampler:
         _tally(orders, weights, added.output, added.linear, self._slopes, self._sums)
         self._length += step
         self._count += step * active
-        return self._estimate(is_whole=bool(active.all()))
+        return self._estimate()
 
     def _levels(self, step: int) -> Floats:
         """A uniform number per permutation. Those under a bound form even runs of a sequence."""
         flips = self._rng.integers(step, size=(N_REPLICATES, 1))
         return (((np.arange(step) ^ flips) + self._rng.random((N_REPLICATES, 1))) / step).ravel()
 
-    def _estimate(self, is_whole: bool) -> Estimate:
+    def _estimate(self) -> Estimate:
         game, count = self._game, self._count
         known: Floats = np.zeros(1)
         y, c, yy, yc, cc, n_effective, z, z_total = np.moveaxis(self._sums, 2, 0)
@@ -86,7 +87,7 @@ class SobolSampler:
         slopes = self._slopes
         replicates: Floats = y / count - slopes * (c / count - known)
         squares = np.maximum((yy - 2 * slopes * yc + slopes**2 * cc).sum(axis=0), 0)
-        if is_whole and squares.any():
+        if (count == self._length).all() and squares.any():
             # Restore each replicate's sum here, so that the intervals include what that moves.
             # A player takes the blame as far as it varies with the total.
             z = z.sum(axis=0)
@@ -96,8 +97,10 @@ class SobolSampler:
         replicates = average_twins(replicates, game.twins)
         variance = replicates.var(axis=0, ddof=1) / N_REPLICATES
         unseen = unseen_variance(game, squares, n_effective.sum(axis=0), count * N_REPLICATES)
-        variance += average_twins(unseen[None], game.twins)[0]
+        variance += (np.bincount(game.twins, unseen) / np.bincount(game.twins) ** 2)[game.twins]
         n_samples = self._length * N_REPLICATES
+        if n_samples < PATIENCE and not n_effective.any():
+            variance[game.live] = np.inf
         mean = replicates.mean(axis=0)
         return Estimate(mean, variance, N_REPLICATES - 1, n_samples, game.n_evaluations)
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 from sklearn import decomposition, ensemble, linear_model, preprocessing, svm
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.feature_selection import SelectorMixin
 from sklearn.kernel_ridge import KernelRidge
@@ -109,6 +110,10 @@ def _estimator_weights(model: Model, width: int) -> Floats | None:
         return None
     if kind is linear_model.RANSACRegressor:
         return _member_weights(estimator.estimator_, model.output, width)
+    if kind is TransformedTargetRegressor:
+        inner = _member_weights(estimator.regressor_, model.output, width)
+        scale = None if inner is None else _step_matrix(estimator.transformer_, inner.shape[1])
+        return inner / scale.diagonal() if sparse.issparse(scale) else None
     if kind is OneVsRestClassifier:
         parts = [_member_weights(member, "margin", width) for member in estimator.estimators_]
         columns = [part[:, -1] for part in parts if part is not None]

@@ -1,5 +1,6 @@
 """From the points of a diagram back to the parts of the data that they stand for."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +17,7 @@ from tdaxai.topology.filtrations import Filtration
 from tdaxai.topology.reduction import find_classes
 
 MAX_RIPS_DRAWN = 10_000
+ROUNDING = 1e-5  # ripser works in single precision
 
 
 @dataclass(frozen=True)
@@ -127,25 +129,27 @@ def _match(points: Floats, rows: Ints, bars: Floats) -> Ints:
     """The recomputed bar that each of `rows` is; equal points get different bars."""
     wanted = points[rows]
     top = np.abs(wanted[np.isfinite(wanted)]).max()
-    slack = 1e-5 * top + 1e-300
     # Deaths past the diagram's last finite value all count as never.
-    never = 2 * top + 1
-    wanted, bars = (np.where(ends > top + slack, never, ends) for ends in (wanted, bars))
-    distinct, group = np.unique(wanted, axis=0, return_inverse=True)
-    counts = np.bincount(group)
-    tree, taken = KDTree(bars), np.zeros(len(bars), dtype=bool)
-    found = np.empty(len(rows), dtype=np.int64)
-    places = np.split(group.argsort(kind="stable"), counts.cumsum()[:-1])
-    for point, place, near in zip(
-        distinct, places, tree.query_ball_point(distinct, slack), strict=True
-    ):
-        free = np.array(near, dtype=np.int64)
+    wanted, bars = (
+        np.where(ends > top * (1 + ROUNDING), 2 * top + 1, ends) for ends in (wanted, bars)
+    )
+    tree, taken = KDTree(bars), np.zeros(len(bars) + 1, dtype=bool)
+    gaps, found = tree.query(wanted)
+    slack = ROUNDING * np.abs(wanted).max(axis=1)
+    is_clear = (gaps <= slack) & (np.bincount(found)[found] == 1)
+    taken[found[is_clear]] = True
+    unclear = np.flatnonzero(~is_clear)
+    unclear = unclear[np.lexsort(wanted[unclear].T)]
+    for _, group in itertools.groupby(unclear, key=lambda place: wanted[place].tolist()):
+        places = list(group)
+        point = wanted[places[0]]
+        free = np.array(tree.query_ball_point(point, slack[places[0]]), dtype=np.int64)
         free = free[~taken[free]]
-        if len(free) < len(place):
-            birth, death = points[rows[place[0]]]
+        if len(free) < len(places):
+            birth, death = points[rows[places[0]]]
             raise ValueError(
-                f"Point {rows[place[0]]} ({birth:g}, {death:g}) is not a class of this sample."
+                f"Point {rows[places[0]]} ({birth:g}, {death:g}) is not a class of this sample."
             )
-        found[place] = free[np.abs(bars[free] - point).sum(axis=1).argsort()[: len(place)]]
-        taken[found[place]] = True
+        found[places] = free[np.abs(bars[free] - point).sum(axis=1).argsort()[: len(places)]]
+        taken[found[places]] = True
     return found

@@ -145,7 +145,8 @@ def _as_table(source: Any) -> Floats:
         return np.empty((0, 2))
     raise ValueError(
         f"A diagram has a (birth, death) or (birth, death, degree) row per point, but this has "
-        f"shape {table.shape}. Point clouds and images go through Persistence first."
+        f"shape {table.shape}. Point clouds and images go through Persistence first. "
+        "fit, transform and explain_many take a list of diagrams; explain takes one."
     )
 
 

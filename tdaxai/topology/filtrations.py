@@ -45,7 +45,7 @@ class Filtration:
         elif data.ndim != 2 and data.size:
             raise ValueError(
                 f"A sample has a row per point, but this has shape {data.shape}. "
-                "Pass a list of samples, even if there is one."
+                "fit, transform and explain_many take a list of samples; explain takes one."
             )
         elif is_cloud:
             _check_cloud(data)

@@ -94,6 +94,10 @@ class Persistence(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         return self._denoise(self._diagrams(X))
 
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Diagrams are always arrays; this lets a whole pipeline's output be set."""
+        return self
+
     def _diagrams(self, X: Any) -> list[Floats]:
         settings = self.filtration(), read_degrees(self.dims), self.keep_infinite
         return spread(_diagrams, settings, X, self.n_jobs)

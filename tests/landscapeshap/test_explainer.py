@@ -199,6 +199,19 @@ def test_averages(model, is_black_box):
     )
 
 
+@pytest.mark.parametrize(
+    "estimator", [linear_model.Ridge(), svm.SVR(), ensemble.ExtraTreesRegressor(3, random_state=0)]
+)
+def test_a_pipeline_with_pandas_output(estimator):
+    clouds, results = np.random.default_rng(0).random((8, 40, 2)), []
+    for kind in ("default", "pandas"):
+        model = make_pipeline(Persistence("alpha"), Landscape(3, 40), StandardScaler(), estimator)
+        model.set_output(transform=kind).fit(clouds, np.arange(8))
+        results.append(DiagramExplainer(model, n_samples=32).explain(clouds[0]))
+    assert results[0].method == results[1].method
+    close(results[0].values, results[1].values, 1e-6)
+
+
 def test_from_clouds():
     clouds, y = datasets.make_orbits(2, 60, random_state=0)
     steps = Persistence("alpha", dims=[0, 1]), Landscape(3, 20), linear_model.RidgeClassifier()

@@ -97,6 +97,13 @@ def test_other_featurizers(steps):
     close(result.values, credit(predictions(model), DIAGRAM, result.base_value))
 
 
+def test_a_known_featurizer_that_acts_unexpectedly_is_called_as_it_is():
+    model = fit([gd.Landscape(2, 9, sample_range=[8, 0])], Ridge())
+    [result] = DiagramExplainer(model).explain_many([DIAGRAM])
+    assert "called as it is" in result.notes[-1]
+    close(result.values, credit(predictions(model), DIAGRAM))
+
+
 def test_a_function_of_a_diagram_gets_the_form_that_it_was_given():
     longest = lambda diagram: max(death - birth for _, (birth, death) in diagram)  # noqa: E731
     explainer = DiagramExplainer(lambda rows: rows[:, 0], longest)

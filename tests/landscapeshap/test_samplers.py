@@ -9,6 +9,7 @@ from diagram_cases import (
     quick,
     random_diagram,
     tied_diagrams,
+    training_set,
     within_intervals,
 )
 from hypothesis import given
@@ -18,6 +19,7 @@ from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.neural_network import MLPRegressor
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from tdaxai import DiagramExplainer, Landscape
@@ -133,6 +135,21 @@ def test_a_model_may_overwrite_its_rows():
 
     runs = [DiagramExplainer(f, LANDSCAPE, n_samples=64) for f in (wavy, destructive)]
     close(*(run.explain(random_diagram(20)).values for run in runs))
+
+
+def test_a_formula_that_loses_its_precision_gives_way_to_the_model():
+    diagrams, y = training_set(0)
+    almost_constant = [np.vstack([d, (1e-7 * d[0, 0], 20)]) for d in diagrams]
+    model = make_pipeline(Landscape(3, GRID), StandardScaler(), svm.SVR()).fit(almost_constant, y)
+    result = DiagramExplainer(model, method="sampling", n_samples=2048).explain(almost_constant[5])
+    assert "departs" in result.notes[0]
+    within_intervals(result, credit(model.predict, almost_constant[5]))
+
+
+def test_a_model_that_has_not_moved_yet_is_not_taken_for_constant():
+    explainer = DiagramExplainer(lambda rows: np.ones(len(rows)), LANDSCAPE)
+    result = explainer.explain(random_diagram(20))
+    assert result.n_samples == 256 and result.converged and not result.values.any()
 
 
 def test_stopping():

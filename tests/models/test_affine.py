@@ -1,6 +1,7 @@
 import pytest
 from diagram_cases import close
 from sklearn import decomposition, ensemble, linear_model, preprocessing, svm
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.datasets import load_iris
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
@@ -33,6 +34,11 @@ def model_of(steps, y=Y):
         [decomposition.TruncatedSVD(2), linear_model.TweedieRegressor()],
         [make_union(decomposition.PCA(2), preprocessing.RobustScaler()), linear_model.Ridge()],
         [PLSRegression(2)],
+        [
+            TransformedTargetRegressor(
+                linear_model.Ridge(), transformer=preprocessing.MinMaxScaler()
+            )
+        ],
         [OneVsRestClassifier(svm.LinearSVC())],
         [ensemble.BaggingRegressor(linear_model.Ridge(), 3, max_features=2)],
         [ensemble.BaggingClassifier(linear_model.RidgeClassifier(), 3, random_state=0)],
