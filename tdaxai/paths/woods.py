@@ -46,8 +46,8 @@ class Woods:
         shares = special.beta(np.maximum(counts, 1)[:, None], counts + 1) * (counts > 0)[:, None]
         self.forest = Forest(ensemble.splits._replace(feature=columns), owner, depth, shares)
         self.scale = float(np.abs(ensemble.value).max() + np.abs(ensemble.offset).max())
-        # Missing values are split off at infinity, which times a rate of zero would give NaN.
-        self._position = ensemble.threshold.clip(-1e300, 1e300)
+        # A split on missing values or categories may lie at infinity or NaN, which is no time.
+        self._position = np.nan_to_num(ensemble.threshold)
         self._pulled_back: tuple[Floats, Floats, Floats] | None = None
 
     @property

@@ -52,7 +52,9 @@ def read_xgboost(model: Model) -> Ensemble | None:
     ).ravel()
     sizes = [len(each["left_children"]) for each in trees]
     value = _leaf_values(trees, forest["tree_info"][: len(trees)], sizes, len(own))
-    value *= np.repeat(body.get("weight_drop", np.ones(len(trees)))[: len(trees)], sizes)[:, None]
+    # Dropout weights lie beside the forest in XGBoost 3.2, and inside it in 3.4.
+    kept = (body | forest).get("weight_drop", np.ones(len(trees)))
+    value *= np.repeat(kept[: len(trees)], sizes)[:, None]
     margins = _join(trees, sizes, value)
     blank = model.estimator.missing if is_wrapper else None
     labels = _training_labels(forest, learner["feature_types"])
