@@ -162,7 +162,7 @@ def agreement(title: str, results: Mapping[str, Explanation], selected: int | No
         "players": Dots(both[players], colors, 26, opacity=0.85, ids=players),
         "selected": ring(both, selected),
     }
-    notes = [f"The largest {len(players)} are shown."] * (len(players) < len(both))
+    notes = [f"Top {len(players)} shown."] * (len(players) < len(both))
     if len(both) > 2 and np.ptp(both, axis=0).all():
         notes.insert(0, f"Correlation {np.asarray(np.corrcoef(both.T))[0, 1]:.4f}.")
     return Chart(title, x, y, layers, note=" ".join(notes))

@@ -28,13 +28,13 @@ def explanation(result: Explanation, cycles: Cycles | None = None, n: int = 3) -
     elif result.finalists is not None:
         charts.append(credits.intervals(result))
     if cycles is not None:
-        charts.insert(0, data_chart(cycles, result.values, result.top[:n].tolist()))
+        charts.insert(0, data_chart(cycles, result, result.top[:n].tolist()))
     return figure(charts, result.describe())
 
 
 def heat_map(result: Explanation, cycles: Cycles) -> NotebookFigure:
     """All credit spread over the data, beside the diagram. A display, not a Shapley value."""
-    charts = [data_chart(cycles, result.values, heat=True), diagrams.diagram(result)]
+    charts = [data_chart(cycles, result, heat=True), diagrams.diagram(result)]
     return figure(charts, result.describe())
 
 

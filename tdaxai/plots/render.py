@@ -20,8 +20,8 @@ MARKERS = {"circle": "o", "square": "s", "diamond": "D", "cross": "P"}
 POINTS_PER_PIXEL = 0.72
 # Users' names are text, not TeX.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
-NOTE = PLAIN | {"xytext": (0, -3), "textcoords": "offset points", "ha": "center", "va": "top"}
-NOTE |= {"fontsize": 7.5, "color": SOFT}
+NOTE: dict[str, Any] = {"xytext": (0, -3), "textcoords": "offset points", "ha": "center"}
+NOTE |= {"va": "top", "fontsize": 7.5, "color": SOFT} | PLAIN
 LEGEND: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.1}
 LEGEND |= {"borderpad": 0, "fontsize": 7.5, "handlelength": 0.8, "frameon": False}
 

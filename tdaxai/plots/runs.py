@@ -29,7 +29,7 @@ def traces(run: Run, selected: int | None = None, n: int = 5) -> Chart:
         for name in ("values", "lower", "upper")
     )
     x = Axis.logarithmic("samples", np.log10(counts), room=0.22)
-    y = Axis.around("credit", values, lower[:, -1], upper[:, -1], [0])
+    y = Axis.around("credit", values, lower[:, -1], upper[:, -1], [0], room=0.05)
     curves, bands = [], []
     for slot, end in enumerate(pruned_at[players]):
         alive = (counts <= end) | (end < 0)

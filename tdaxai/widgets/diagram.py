@@ -152,7 +152,8 @@ class DiagramExplorer(Explorer):
 
     def _read_sample(self, name: Any, index: int) -> tuple[Any, Any]:
         explainer, sample = self.explainers[name], self.samples[index]
-        return explainer.players(sample), explainer.cycles(sample) if explainer.has_cycles else None
+        players = explainer.players(sample)
+        return players, explainer.cycles(sample, players=players) if explainer.has_cycles else None
 
     def _stream(self) -> Iterator[Frame]:
         name, layers, nodes = self.model, self.layers, self.nodes
@@ -196,7 +197,7 @@ class DiagramExplorer(Explorer):
         if cycles is None:
             return blank("Data", "To see loops, start the pipeline with a persistence step.")
         rows = [self._selection] if self._selection is not None else result.top[: not self.heat]
-        return data_chart(cycles, result.values, list(rows), self.scale, self.heat)
+        return data_chart(cycles, result, list(rows), self.scale, self.heat)
 
     def _diagram(self) -> Chart:
         removed = np.flatnonzero(~self._scene.kept).tolist()

@@ -17,7 +17,7 @@ from tdaxai.plots.style import INK, credit_colors
 
 # Data is mapped onto fixed scales here, since a scale that moves redraws every mark again.
 SPAN = 10_000
-MARGINS = {"top": 6, "right": 10, "bottom": 38, "left": 50}
+MARGINS = {"top": 6, "right": 10, "bottom": 38, "left": 56}
 PIXELS_PER_CHARACTER = 6.0
 LABELS = {"default_size": 11, "font_weight": "normal", "apply_clip": False}
 MARKS = {Dots: bqplot.Scatter, Lines: bqplot.Lines, Texts: bqplot.Label, Picture: bqplot.Image}
@@ -54,7 +54,7 @@ class Panel(ipywidgets.VBox):
         }
         self._axes = [
             bqplot.Axis(scale=self._scales["x"], label_offset="30px"),
-            bqplot.Axis(scale=self._scales["y"], side="left", label_offset="40px"),
+            bqplot.Axis(scale=self._scales["y"], side="left", label_offset="46px"),
         ]
         ticks = {"scales": self._scales, "colors": ["var(--jp-ui-font-color2)"]} | LABELS
         self._ticks = [

@@ -122,7 +122,14 @@ class PathExplorer(Explorer):
         choices = [
             menu(self, "path", "Follow", paths),
             tied(
-                self, "position", ipywidgets.FloatSlider, "", 130, max=1, step=0.01, readout=False
+                self,
+                "position",
+                ipywidgets.FloatSlider,
+                "Position",
+                200,
+                max=1,
+                step=0.01,
+                readout=False,
             ),
             switch(self, "population", "All references"),
             switch(self, "show_serial", "Serial"),
