@@ -114,37 +114,39 @@ def cross_trees(
                 level -= 1
                 continue
             threshold, place = splits.threshold[node], position[node]
-            missing_left, strip = splits.missing_left[node], np.uint64(column)
+            strip, low, high, sign = np.uint64(column), splits.left[node], splits.right[node], 1.0
+            if splits.missing_left[node]:
+                # NaN is never low, so mirror a split that sends it left.
+                low, high, sign, threshold = high, low, -1.0, np.nextafter(-threshold, -np.inf)
             by_category = splits.member_bounds[node] < splits.member_bounds[node + 1]
-            # Legs that go right are packed in place, and those that go left one level up.
-            right, left, n_aside = base, base + n_legs + 1, 0
+            # Legs on the high side are packed in place, and those on the low one level up.
+            high_end, low_end, n_aside = base, base + n_legs + 1, 0
             for item in items:
                 at, entry, exit_ = legs[item], entries[item], exits[item]
-                start, end = lines[strip, at, START], lines[strip, at, END]
-                starts_left = (start <= threshold) | (np.isnan(start) & missing_left)
-                ends_left = (end <= threshold) | (np.isnan(end) & missing_left)
+                starts_low = sign * lines[strip, at, START] <= threshold
+                ends_low = sign * lines[strip, at, END] <= threshold
                 time = tick_at(place, lines[strip, at, RATE], lines[strip, at, SHIFT])
-                key = (time + NEVER * (starts_left == ends_left)) << COLUMN_BITS | column
+                key = (time + NEVER * (starts_low == ends_low)) << COLUMN_BITS | column
                 if by_category | (min(abs(key - entry), abs(key - exit_)) <= margins[at]):
                     aside[n_aside, 0], aside[n_aside, 1], aside[n_aside, 2] = at, entry, exit_
                     n_aside += 1
                     continue
                 # Arithmetic instead of branches, which the processor could not predict.
-                swap = (left - right) * starts_left
-                early, late = np.uint64(right + swap), np.uint64(left - swap)
+                swap = (low_end - high_end) * starts_low
+                early, late = np.uint64(high_end + swap), np.uint64(low_end - swap)
                 legs[early], entries[early], exits[early] = at, entry, min(exit_, key)
                 legs[late], entries[late], exits[late] = at, max(entry, key), exit_
-                surplus = (int(key > entry) - int(key < exit_)) * starts_left
-                left += (key < exit_) + surplus
-                right += (key > entry) - surplus
+                surplus = (int(key > entry) - int(key < exit_)) * starts_low
+                low_end += (key < exit_) + surplus
+                high_end += (key > entry) - surplus
             if n_aside:
                 alone = aside[:n_aside]
                 _round_corners(
                     forest, position, value, lines, slack, ledger, node, alone, stack, passed
                 )
-            nodes[level], counts[level] = splits.right[node], right - base
+            nodes[level], counts[level] = high, high_end - base
             level += 1
-            nodes[level], counts[level] = splits.left[node], left - base - n_legs - 1
+            nodes[level], counts[level] = low, low_end - base - n_legs - 1
 
 
 @kernel
