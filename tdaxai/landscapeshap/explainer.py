@@ -21,6 +21,9 @@ from tdaxai.landscapeshap.reading import Reading
 from tdaxai.models.model import Model
 from tdaxai.topology.cycles import Cycles
 
+# A probability near 0 or 1 can take this long to settle, which is seconds without model calls.
+PARSED_MAX_SAMPLES = 65_536
+
 
 class _Given(NamedTuple):
     """A diagram that skips the persistence step."""
@@ -62,7 +65,10 @@ class DiagramExplainer(Explainer):
         super().__init__(DiagramSettings(k=k, **settings))
         self.model, self.featurizer = model, featurizer
         self._reading: Reading | None = None
-        self.model_for(self.settings.output)
+        parts, output = self._parts, self.settings.output
+        self.model_for(output)
+        if "max_samples" not in settings and parts.is_known and parts.pipeline(output).is_parsed:
+            self.settings = replace(self.settings, max_samples=PARSED_MAX_SAMPLES)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_reading": None}

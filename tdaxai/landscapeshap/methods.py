@@ -30,8 +30,6 @@ UNFAITHFUL = "The parsed model departs from the model's own output, so the model
 class DiagramSettings(Settings):
     """The shared keywords, and `max_states`: the work allowed for exact credit under trees."""
 
-    # A saturated probability spreads small credits over many points, and takes this long to settle.
-    max_samples: int = 65_536
     max_states: int = 10_000_000
 
     def __post_init__(self) -> None:

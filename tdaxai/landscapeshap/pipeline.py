@@ -75,6 +75,11 @@ class KnownPipeline:
             return None
         return abs(front.matrix).argmax(axis=0).astype(np.int64)
 
+    @property
+    def is_parsed(self) -> bool:
+        """Whether a sampler can expect to do without calling the model."""
+        return any(copy is not None for copy in (self.affine, self.ensemble, self.formula(0)))
+
     def formula(self, column: int) -> Smooth | None:
         """A score column as a network or kernel machine, if it is one."""
         if column not in self._formulas:

@@ -51,6 +51,8 @@ class Persistence(TransformerMixin, BaseEstimator):
     array([[3.  , 4.24]])
     """
 
+    min_persistence_: float
+
     def __init__(
         self,
         complex: str,
