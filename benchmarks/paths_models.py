@@ -78,6 +78,12 @@ CASES = {
     "XGBoost, 30 binary features, probability": (bits, booster, 100, PROBABILITY),
     "XGBoost, serial": (numbers, booster, 100, {"path": "serial"}),
     "XGBoost, likely": (numbers, booster, 100, {"path": "likely"}),
+    "XGBoost, likely through 20,000 rows": (
+        lambda: numbers(n_rows=20_000),
+        booster,
+        100,
+        {"path": "likely"},
+    ),
     "XGBoost, Shapley": (numbers, booster, 100, SHAPLEY),
     "XGBoost, Shapley, 10,000 references": (
         lambda: numbers(n_rows=10_100),
@@ -110,8 +116,10 @@ CASES = {
         PROBABILITY,
     ),
     "RBF SVM": (numbers, SVC, 100, {}),
+    "RBF SVM, 10,000 references": (lambda: numbers(n_rows=10_100), SVC, 10_000, {}),
     "MLP": (numbers, network, 100, {}),
     "MLP, 1,000 references": (numbers, network, 1000, {}),
+    "MLP of 3 × 512 units": (numbers, lambda: MLPClassifier((512,) * 3, max_iter=2), 100, {}),
     "MLP as a function": (numbers, network, 100, {"hidden": True}),
     "stack of XGBoost and MLP": (numbers, stack, 100, PROBABILITY),
 }

@@ -16,7 +16,7 @@ from tdaxai.models.smooth import Network, Smooth
 from tdaxai.paths.front import Front
 from tdaxai.paths.legs import sum_by
 from tdaxai.paths.woods import Woods
-from tdaxai.tables import Table
+from tdaxai.tables import BATCH_CELLS, Table
 
 
 class Site(NamedTuple):
@@ -48,9 +48,24 @@ class Linear(NamedTuple):
 
 
 class Formula:
-    """A number for each row."""
+    """A number for each row.
+
+    Attributes
+    ----------
+    is_flat : bool
+        Whether it changes only where a plateau does.
+    has_gradient, calls_model : bool
+        Whether `change` works, and whether `value` calls the user's model.
+    width, n_kinks : int
+        The most numbers that it holds for a row, and about how often it bends along a leg.
+    """
 
     is_flat, has_gradient, calls_model = True, True, False
+    width, n_kinks = 1, 0
+
+    def batch_size(self, table: Table) -> int:
+        """How many rows to evaluate at once."""
+        return min(table.batch_size, BATCH_CELLS // self.width) // 4 + 1
 
     def value(self, site: Site) -> Floats:
         raise NotImplementedError
@@ -148,6 +163,14 @@ class Composite(Formula):
     def __init__(self, top: Linear | Smooth, members: list[Formula], front: Front | None) -> None:
         self.top, self.members, self.front = top, members, front
         self.is_flat = front is None and all(member.is_flat for member in members)
+        widths = [1, *(member.width for member in members), front.width if front else 0]
+        self.n_kinks, self._relu = sum(member.n_kinks for member in members), None
+        if isinstance(top, Smooth):
+            widths.append(top.core.first.shape[1])
+            if isinstance(top.core, Network) and top.core.activation == "relu" and not members:
+                self._relu = top.core
+                self.n_kinks += sum(map(len, top.core.biases)) // 2
+        self.width = max(widths)
         self.calls_model = any(member.calls_model for member in members)
         self.has_gradient = all(member.has_gradient for member in members) and (
             front is None or front.lineage.is_columnwise
@@ -180,12 +203,9 @@ class Composite(Formula):
     def kinks(self, table: Table, starts: Floats, ends: Floats) -> tuple[Ints, Floats]:
         """Where a ReLU network bends between pairs of rows: the pair, and the share of the way."""
         found = [m.kinks(table, starts, ends) for m in self.members if isinstance(m, Composite)]
-        is_network = isinstance(self.top, Smooth) and isinstance(self.top.core, Network)
-        if is_network and self.front is not None and not self.members:
-            assert isinstance(self.top, Smooth) and isinstance(self.top.core, Network)
-            if self.top.core.activation == "relu":
-                start, end = (self.top.front(self.front(table, rows)) for rows in (starts, ends))
-                found.append(_relu_kinks(self.top.core, start, end))
+        if self._relu and self.front and isinstance(self.top, Smooth):
+            start, end = (self.top.front(self.front(table, rows)) for rows in (starts, ends))
+            found.append(_relu_kinks(self._relu, start, end))
         pairs, shares = zip((np.zeros(0, dtype=np.int64), np.zeros(0)), *found, strict=True)
         return np.concatenate(pairs), np.concatenate(shares)
 

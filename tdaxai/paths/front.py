@@ -9,7 +9,7 @@ import numpy as np
 from tdaxai.compiled import Bools, Floats, Ints
 from tdaxai.models.steps import dense, transform
 from tdaxai.paths.lineage import Shape, trace_columns
-from tdaxai.tables import Table
+from tdaxai.tables import BATCH_CELLS, Table
 
 
 class Front:
@@ -18,6 +18,7 @@ class Front:
     def __init__(self, steps: Sequence[Any], n_features: int) -> None:
         self.steps = list(steps)
         self.lineage = trace_columns(steps, n_features)
+        self.width = max(len(self.lineage.owner), n_features)
 
     def is_idle(self, table: Table) -> bool:
         """Whether the table's numbers are what the estimator takes."""
@@ -28,8 +29,14 @@ class Front:
         if self.is_idle(table):
             return finish(rows)
 
+        def through(decoded: Any) -> Floats:
+            return finish(transform(self.steps, decoded))
+
         def encode(some: Floats) -> Floats:
-            return table.apply(lambda batch: finish(transform(self.steps, batch)), some)
+            # An encoder's output can be far wider than the table.
+            size = 2 * BATCH_CELLS // self.width + 1
+            batches = np.split(some, range(size, len(some), size))
+            return np.concatenate([table.apply(through, batch) for batch in batches])
 
         # Rows of the table must keep its precision, or a tie with a threshold may fall the other
         # way. In one batch with the points between them they would all become doubles.

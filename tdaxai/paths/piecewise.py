@@ -46,7 +46,7 @@ class Walk:
 
     def __init__(self, formula: Formula, table: Table, legs: Legs, effort: Effort) -> None:
         self._formula, self._table, self._legs, self._effort = formula, table, legs, effort
-        self.has_gradient, self.batch_size = formula.has_gradient, table.batch_size // 8 + 1
+        self.has_gradient, self.batch_size = formula.has_gradient, formula.batch_size(table)
         self._fronts = {front: front.between(table, legs.points) for front in formula.fronts()}
         n_legs, self.n_features = legs.switch.shape
         cuts = {woods: woods.cuts(table, legs) for woods in formula.woods()}

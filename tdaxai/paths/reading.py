@@ -111,7 +111,9 @@ def is_faithful(
     """Whether the formula gives the model's `own` output, whose usual size is `scale`."""
     if isinstance(formula, Opaque):
         return True
-    checks = [(formula.value(formula.site(table, rows)), own)]
+    size = formula.batch_size(table)
+    batches = np.split(rows, range(size, len(rows), size))
+    checks = [(np.concatenate([formula.value(formula.site(table, b)) for b in batches]), own)]
     for plateau in formula.plateaus():
         for woods in plateau.members if isinstance(plateau, Stepwise) else ():
             sums, link = woods.hold(table, rows), woods.ensemble.link

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from tdaxai.compiled import Floats, Ints
+from tdaxai.models.steps import dense
 from tdaxai.paths import patterns
 from tdaxai.paths.bitsets import WORD, credit_bitsets
 from tdaxai.paths.corners import Effort, merge_crossings
@@ -126,8 +128,11 @@ class Additive:
         return self._levels(table, rows) - mean
 
     def _levels(self, table: Table, rows: Floats) -> Floats:
-        terms = self._front(table, rows) * self._weights
-        return by_owner(terms, self._front, rows.shape[1]) if self._front.steps else terms
+        def finish(columns: Any) -> Floats:
+            terms = dense(columns) * self._weights
+            return by_owner(terms, self._front, rows.shape[1]) if self._front.steps else terms
+
+        return self._front(table, rows, finish)
 
 
 class Piecewise:
@@ -161,7 +166,10 @@ class Piecewise:
         n_lines = sum(len(each.ensemble.roots) * (each.forest.depth + 1) for each in woods)
         width = sum(len(each.ensemble.offset) for each in woods) + 8
         if not isinstance(self.formula, TreeScore):
-            n_lines, width = n_lines + 32, width + n_features
+            n_lines, width = (
+                n_lines + 32 + self.formula.n_kinks,
+                width + max(n_features, self.formula.width // 2),
+            )
         return max(WALK_CELLS // (n_lines * width + n_features), 1)
 
 

@@ -1,6 +1,7 @@
 """A tree ensemble behind its transformers, in terms of the table's own features."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -61,11 +62,11 @@ class Woods:
 
     def hold(self, table: Table, rows: Floats) -> Floats:
         """The sums of the trees, before any link."""
-        return self.ensemble.sums(self._encode(table, rows))
+        return self._encode(table, rows, self.ensemble.sums)
 
     def columns(self, table: Table, rows: Floats) -> Floats:
         """The numbers that the splits of `forest` compare."""
-        return self._encode(table, rows).take(self._used, axis=1)
+        return self._encode(table, rows, lambda numbers: numbers.take(self._used, axis=1))
 
     def may_blank(self, table: Table) -> bool:
         """Whether the trees may read a number as missing, as XGBoost does a sparse zero."""
@@ -106,10 +107,13 @@ class Woods:
         tick, column, part = key >> COLUMN_BITS, key & MAX_COLUMNS, ledger.parts[:count]
         return Cuts(leg, tick, slack[leg, column], self.forest.owner[column], leaf, part)
 
-    def _encode(self, table: Table, rows: Floats) -> Floats:
+    def _encode(self, table: Table, rows: Floats, then: Callable[[Floats], Floats]) -> Floats:
+        def finish(columns: Any) -> Floats:
+            return then(self.ensemble.encode(columns))
+
         if self.ensemble.to_codes is None or not self.front.is_idle(table):
-            return self.front(table, rows, self.ensemble.encode)
-        return table.apply(self.ensemble.encode, rows)
+            return self.front(table, rows, finish)
+        return table.apply(finish, rows)
 
     def _draw(self, table: Table, legs: Legs) -> tuple[Floats, tuple]:
         """Each split's position, and what `_lines` needs to find when a leg gets there."""
