@@ -16,6 +16,7 @@ from tdaxai.models.trees import Ensemble
 # Numbers per batch: many for a user's model, which has a cost per call; few to stay in cache.
 MODEL_BATCH = 2**22
 CACHE_BATCH = 2**16
+ROUNDING = 16 * np.finfo(float).eps
 
 
 class Added(NamedTuple):
@@ -62,7 +63,11 @@ class Game(ABC):
         outputs, before, after, linear = self._steps(arrivals, skip_idle)
         self.n_evaluations += len(outputs)
         outputs = np.append(self.base_value, outputs)
-        return Added(outputs[after] - outputs[before], linear, after > 0)
+        then = outputs[after]
+        added = then - outputs[before]
+        # Otherwise a model that is constant here would be sampled for ever, for its last digit.
+        added[np.abs(added) <= ROUNDING * np.abs(then)] = 0.0
+        return Added(added, linear, after > 0)
 
 
 class FeatureGame(Game):

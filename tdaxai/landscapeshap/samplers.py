@@ -84,7 +84,7 @@ class SobolSampler:
         y, c, yy, yc, cc, n_effective, z, z_total = np.moveaxis(self._sums, 2, 0)
         if self._control is not None:
             self._slopes, known = _slopes(y, c, yc, cc, count), self._control.means
-        slopes = self._slopes
+        slopes = self._slopes * n_effective.any()
         replicates: Floats = y / count - slopes * (c / count - known)
         squares = np.maximum((yy - 2 * slopes * yc + slopes**2 * cc).sum(axis=0), 0)
         if (count == self._length).all() and squares.any():

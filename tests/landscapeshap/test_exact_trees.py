@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 from diagram_cases import (
@@ -105,6 +107,16 @@ def test_a_tree_without_a_split_gives_no_credit():
     model = make_pipeline(Landscape(3, GRID), tree.DecisionTreeRegressor()).fit([[]], [4.0])
     result = DiagramExplainer(model).explain(random_diagram(20))
     assert not result.values.any() and result.base_value == result.prediction == 4
+
+
+def test_trees_that_cancel_up_to_rounding_converge_to_no_credit():
+    forest = copy.deepcopy(FOREST[-1])
+    forest.estimators_[4:] = copy.deepcopy(forest.estimators_[:4])
+    for member in forest.estimators_[4:]:
+        member.tree_.value[:] = 200.1 - member.tree_.value
+    result = DiagramExplainer(forest, FOREST[0], method="sampling").explain(random_diagram(20))
+    assert result.converged and result.n_samples == 256
+    close(result.values, 0, 1e-13)
 
 
 def test_past_the_budget_it_samples_and_says_so():
