@@ -11,7 +11,7 @@ import lab
 # Times are taken inside the page, from an input event to the frame after a change.
 WATCH = """view => {
   window.log = {input: 0, changes: {}};
-  for (const kind of ["click", "mousemove"])
+  for (const kind of ["click", "pointermove"])
     document.addEventListener(kind, () => { log.input = performance.now() }, true);
   window.watch = (name, element) => {
     log.changes[name] = [];
