@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 from joblib.parallel import get_active_backend
 
 Work = Callable[[Any, list[Any]], Iterable[Any]]
@@ -80,7 +80,9 @@ def _attempt(work: Work, shared: Any, samples: list[Any], start: int) -> Iterato
 
 
 def _attempt_all(*arguments: Any) -> list[tuple[int, Any]]:
-    return list(_attempt(*arguments))
+    # Inside Dask, a forest would otherwise use all cores and add its trees in any order.
+    with parallel_config(backend="sequential"):
+        return list(_attempt(*arguments))
 
 
 def _blame(error: Exception, index: int) -> Exception:
