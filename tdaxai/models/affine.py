@@ -113,7 +113,7 @@ def _estimator_weights(model: Model, width: int) -> Floats | None:
     if kind is TransformedTargetRegressor:
         inner = _member_weights(estimator.regressor_, model.output, width)
         scale = None if inner is None else _step_matrix(estimator.transformer_, inner.shape[1])
-        return inner / scale.diagonal() if sparse.issparse(scale) else None
+        return inner / scale.diagonal() if isinstance(scale, sparse.sparray) else None
     if kind is OneVsRestClassifier:
         parts = [_member_weights(member, "margin", width) for member in estimator.estimators_]
         columns = [part[:, -1] for part in parts if part is not None]
