@@ -31,6 +31,8 @@ class Explanation:
         Whether no sampling was needed, and whether the tolerance was met.
     method, output, target
         The algorithm that ran, the kind of output explained, and its class or column.
+    is_class : bool
+        Whether `target` is a class.
     notes : tuple of str
         What a reader should know, such as why a slower method ran.
     n_samples, n_evaluations : int
@@ -57,6 +59,7 @@ class Explanation:
     method: str
     output: str
     target: Any = None
+    is_class: bool = True
     exact: bool = True
     converged: bool = True
     notes: tuple[str, ...] = ()
@@ -105,7 +108,8 @@ class Explanation:
     @property
     def subject(self) -> str:
         """What was explained, such as "margin of class 3"."""
-        return self.output if self.target is None else f"{self.output} of class {self.target}"
+        kind = "of class" if self.is_class else "in column"
+        return self.output if self.target is None else f"{self.output} {kind} {self.target}"
 
     def describe(self) -> str:
         """One sentence: what was explained, from where to where, and how well."""
@@ -145,6 +149,8 @@ class Explanation:
             rest = self.prediction - self.base_value - values[self.top].sum()
             names = np.append(names[self.top], f"{len(values) - len(self.top)} others")
             values, data = np.append(values[self.top], rest), np.append(data[self.top], np.nan)
+        if not len(values):
+            return shap.Explanation(values.copy(), self.base_value)
         return shap.Explanation(
             values.copy(), self.base_value, np.array(data), feature_names=names.tolist()
         )

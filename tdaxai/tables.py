@@ -95,6 +95,10 @@ class Table:
                 "The background and the model order their columns differently, so a sample "
                 "without names could follow either. Pass a Series or a DataFrame."
             )
+        own = list(self.names or range(len(self.columns)))
+        is_labelled = isinstance(samples, pd.Series | pd.DataFrame) and len(own) == frame.shape[1]
+        if is_labelled and not (named and self.names) and set(own) == set(frame.columns):
+            frame, named = frame[own], False  # column numbers are labels too
         frame = _align(frame, named, self.names, len(self.columns), "sample")
         names = self.names or (tuple(frame.columns) if named else None)
         labels = names or range(len(self.columns))
@@ -113,9 +117,13 @@ class Table:
                 matrix[:, at] = [known[value] for value in values]
             else:
                 matrix[:, at], columns[at] = _extend(columns[at], frame.iloc[:, at], labels[at])
+        # One row of a DataFrame has lost its columns' types, so it says nothing about them.
+        is_typed = self.form != "frame" or isinstance(samples, pd.DataFrame)
+        given = frame.dtypes.tolist() if is_typed else [column.dtype for column in columns]
         for index, column in enumerate(columns):
             if column.levels is None and column.dtype != np.float64:
-                columns[index] = Column(_cast(matrix[:, index], column.dtype).dtype)
+                dtype = _common_type(column.dtype, given[index])
+                columns[index] = Column(_cast(matrix[:, index], dtype).dtype)
         return replace(self, rows=rows, names=names, columns=tuple(columns)), matrix
 
     def with_sample(self, sample: Any) -> tuple["Table", Floats]:
@@ -360,6 +368,12 @@ def _extend(column: Column, values: pd.Series, label: Any) -> tuple[Any, Column]
             f"Column {label!r} is {column.dtype} in the background, and the sample's value does "
             f"not fit: {error}. Give both the same type."
         ) from None
+
+
+def _common_type(own: Any, given: Any) -> Any:
+    """Integers wrap around and booleans do not add, so a sample's wider type is kept."""
+    can_widen = _is_numpy(own) and own.kind in "biu" and _is_numpy(given) and given.kind in "iuf"
+    return np.promote_types(own, given) if can_widen else own
 
 
 def _cast(numbers: Floats, dtype: Any) -> Any:

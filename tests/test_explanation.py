@@ -47,3 +47,9 @@ def test_summaries_never_mix_classes():
     assert both.to_frame().target.tolist() == ["a", "a", "b", "b"]
     with pytest.raises(ValueError, match="different classes"):
         both.to_shap()
+
+
+def test_an_empty_diagram_exports():
+    empty = result([], points=np.empty((0, 2)), data=None)
+    assert (empty.to_shap().values.shape, empty.to_shap().base_values) == ((0,), 1)
+    assert empty.to_frame().empty

@@ -172,3 +172,20 @@ def test_an_empty_or_oversized_background_is_refused():
         Table.read(np.zeros((0, 3)))
     with pytest.raises(ValueError, match="Pass fewer rows"):
         Table.read(sparse.csr_array((10**5, 10**5)))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int64, bool])
+@pytest.mark.parametrize("sample", [[0, 1], np.array([0.0, 1.0])])
+def test_a_narrow_background_does_not_narrow_the_sample(dtype, sample):
+    table, row = Table.read(np.ones((2, 2), dtype)).with_sample(sample)
+    first, second = table.decode(row[None]).T
+    assert (first - 100 * second - 100 * second).tolist() == [-200]
+    assert first.dtype == np.asarray(sample).dtype
+
+
+@pytest.mark.parametrize("background", [np.zeros((1, 3)), pd.DataFrame(np.zeros((1, 3)))])
+def test_column_numbers_match_as_labels(background):
+    sample = pd.Series({2: 7, 0: 5, 1: 6})
+    assert Table.read(background).with_sample(sample)[1].tolist() == [5, 6, 7]
+    shuffled = Table.read(pd.DataFrame([[0, 0, 0]], columns=[2, 0, 1]))
+    assert shuffled.with_sample(pd.Series([5, 6, 7]))[1].tolist() == [7, 5, 6]

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from tdaxai.compiled import Floats
-from tdaxai.models.outputs import find_outputs
+from tdaxai.models.outputs import find_classes, find_outputs
 from tdaxai.models.steps import call_named, library_of, transform
 
 
@@ -46,7 +46,7 @@ class Model:
                 f"Choose output from {self.outputs}."
             )
         self._method = methods[self.output]
-        labels = getattr(self.estimator, "classes_", None)
+        labels = find_classes(self.estimator)
         if labels is not None and np.ndim(labels[0]):
             raise ValueError(
                 "This classifier predicts several labels at once. Pass a function for one of them."
@@ -107,11 +107,10 @@ class Model:
             scores = Model([*self.steps, self.estimator], "prediction").scores(rows)
         return scores.argmax(axis=1).tolist()
 
-    def label(self, column: int, n_columns: int) -> Any:
-        """The class or output number of a column; None if the model has just one."""
-        if self.classes is not None:
-            return self.classes[column]
-        return column if n_columns > 1 else None
+    def describe(self, column: int, n_columns: int) -> dict[str, Any]:
+        """The fields of an `Explanation` that say which output a column is."""
+        target = self.classes[column] if self.classes else column if n_columns > 1 else None
+        return {"output": self.output, "target": target, "is_class": self.classes is not None}
 
     def agrees(self, copied: Floats, own: Floats, resolution: float = 0.0) -> bool:
         """Whether a parsed copy gives the model's own scores, to the library's precision."""

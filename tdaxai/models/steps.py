@@ -56,7 +56,7 @@ def flatten(model: Any) -> list[Any]:
         return [step for _, part in model.steps for step in flatten(part)]
     if isinstance(model, FrozenEstimator):
         return flatten(model.estimator)
-    if library_of(model) == "sklearn" and hasattr(model, "refit"):
+    if library_of(model) == "sklearn" and hasattr(model, "return_train_score"):  # a search
         message = "This %(name)s has no best estimator. Fit it with refit=True."
         check_is_fitted(model, "best_estimator_", msg=message)
         return flatten(model.best_estimator_)

@@ -140,7 +140,7 @@ def credit_maps(results: Explanations) -> list[Chart]:
     """For each class, the mean credit per diagram in each cell of the birth-death plane."""
     x, y, _ = diagram_axes(np.concatenate([result.points for result in results]))
     top, edges = max(y.ticks, default=y.high), np.linspace(x.low, x.high, MAP_BINS + 1)
-    maps = {}
+    maps, kind = {}, "Class" if results[0].is_class else "Column"
     for group in results.by_target().values():
         points = np.nan_to_num(np.concatenate([result.points for result in group]), posinf=top)
         credit = np.histogramdd(points, [edges, edges], weights=np.concatenate(group.values))[0]
@@ -150,7 +150,7 @@ def credit_maps(results: Explanations) -> list[Chart]:
         pixels = credit_pixels(credit, limit)
         pixels[credit == 0, 3] = 0
         layers: dict[str, Layer] = {"map": Picture(pixels, smooth=False), "diagonal": diagonal(x)}
-        title = "Credit map" if target is None else f"Class {shorten(target)}"
+        title = "Credit map" if target is None else f"{kind} {shorten(target)}"
         note = f"For the {results[0].output}; mean of {count:,} diagram{'s' * (count > 1)}."
         charts.append(Chart(title, x, y, layers, limit=limit, note=note, square=True))
     return charts

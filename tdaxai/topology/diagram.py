@@ -157,12 +157,12 @@ def _read_degrees(table: Floats) -> Ints | None:
     wrong = ~np.isfinite(last) | (last < 0) | (last != np.floor(last))
     if np.isin(first, (0, 1, 2)).all() and (second <= last).all():
         # Whole-number deaths would pass for degrees, but nobody computes H3 and up alone.
-        wrong |= last > 2
+        wrong |= (last > 2) | (second < first)
     if wrong.any():
         row = wrong.argmax()
         raise ValueError(
-            f"Row {row} is {table[row].tolist()}, and {last[row]:g} does not look like a degree. "
-            "Three columns mean (birth, death, degree): if the degree comes first, move it last."
+            f"Row {row} is {table[row].tolist()}, not a birth, a later death and a degree.  "
+            "If the degree comes first, move it last."
         )
     return last.astype(np.int64)
 

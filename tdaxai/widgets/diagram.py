@@ -86,7 +86,7 @@ class DiagramExplorer(Explorer):
         if len(self.explainers) > 1:
             self._extras["Compare"] = Comparison(self)
         self._build()
-        self.observe(self._forget_points, "sample")
+        self.observe(self._forget_points, ["sample", "model"])
         self.observe(self._redraw, ["scale", "heat", "rival"])
         self._begin()
 
@@ -186,7 +186,8 @@ class DiagramExplorer(Explorer):
             self.scale = low + change.new / SCALE_STEPS * (high - low) if change.new else None
 
     def _forget_points(self, change: Any) -> None:
-        self.selected, self.removed = None, ()
+        # Another model may have another diagram, in which these rows are other points.
+        self.selected, self.removed = None if change.name == "sample" else self.selected, ()
 
     def _toggle_removed(self) -> None:
         if self._selection is not None:

@@ -11,6 +11,7 @@ from tdaxai.plots import credits, diagrams
 from tdaxai.plots.chart import Chart, blank
 from tdaxai.widgets.controls import menu, row
 from tdaxai.widgets.diagram_scene import Scene
+from tdaxai.widgets.explorer import classes_of
 from tdaxai.widgets.panel import Panel
 from tdaxai.widgets.runner import Job
 
@@ -29,7 +30,7 @@ class CreditMaps:
 
     def __init__(self, view: "DiagramExplorer") -> None:
         self._view, self._maps = view, [blank("Credit map", "Computing…")]
-        classes = view.explainer.model_for(view.explainer.settings.output).classes or []
+        classes = classes_of(view.explainer)
         n_maps = min(len(classes), MAX_MAPS) if len(classes) > 2 or view.labels else 1
         self.parts = [Panel(partial(self._chart, slot), HEIGHT) for slot in range(max(n_maps, 1))]
 
@@ -42,7 +43,7 @@ class CreditMaps:
 
     def _explain(self, explainer: Any, target: Any) -> Job:
         view, results = self._view, []
-        classes = explainer.model_for(explainer.settings.output).classes or []
+        classes = classes_of(explainer)
         chosen = np.random.default_rng(0).permutation(len(view.samples))[:MAP_DIAGRAMS]
         for count, index in enumerate(chosen, 1):
             label = view.labels[index] if view.labels else None
@@ -105,7 +106,7 @@ class Comparison:
         explainer = view._fitted(view._check_model({"value": name}))
         everyone = explainer.players(view.samples[sample])
         is_same = np.array_equal(everyone.diagram.points, own.everyone.diagram.points)
-        classes = explainer.model_for(explainer.settings.output).classes or []
+        classes = classes_of(explainer)
         removed = np.flatnonzero(~own.kept).tolist() if is_same else []
         target = own.whole.target if own.whole.target in classes else explainer.settings.target
         for result in Scene.of(explainer, everyone, None, removed, target).estimates():

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, Protocol
 
 import ipywidgets
+import numpy as np
 import traitlets
 
 from tdaxai.explainer import Explainer
@@ -47,7 +48,8 @@ class Explorer(View):
     sample : int
         The position of the sample.
     target, method, n_samples
-        As in `Settings`; at first those of the first explainer.
+        As in `Settings`; at first the explainer's own. A change of `model` keeps them, except
+        where the two explainers were made with different ones.
     player : Player
     """
 
@@ -69,17 +71,14 @@ class Explorer(View):
             raise TypeError("Pass the samples to explore beside the explainer.")
         name = state.setdefault("model", next(iter(self.explainers)))
         first = self.explainers[self._check_model({"value": name})]
-        self.samples, self.labels = first._split(samples), None if y is None else list(y)
+        self.samples, self.labels = first._split(samples), None if y is None else _labels(y)
         if not self.samples:
             raise ValueError("There are no samples to explore.")
         if self.labels is not None and len(self.labels) != len(self.samples):
             raise ValueError(
                 f"There are {len(self.samples)} samples, but {len(self.labels)} labels."
             )
-        inherited = {
-            key: value for key, value in vars(first.settings).items() if key in self._questions
-        }
-        super().__init__(**inherited | state)
+        super().__init__(**self._traits_of(first) | state)
         self._frames: list[Frame] = []
         self.player = Player(self._new_runner(), self._lock, self._show)
         self._extras: dict[str, Extra] = {}
@@ -137,8 +136,8 @@ class Explorer(View):
         ]
         if len(self.explainers) > 1:
             controls.append(menu(self, "model", "Model", list(self.explainers)))
-        models = [each.model_for(each.settings.output) for each in self.explainers.values()]
-        if classes := {label: str(label) for model in models for label in model.classes or []}:
+        labels = (label for each in self.explainers.values() for label in classes_of(each))
+        if classes := {label: str(label) for label in labels}:
             default = "predicted" if len(classes) > 2 else "positive"
             controls.append(menu(self, "target", "Class", {None: default} | classes))
         return controls
@@ -151,12 +150,25 @@ class Explorer(View):
 
     def _begin(self) -> None:
         """Start the first run, and return with its first frame drawn."""
+        self.observe(self._follow_model, "model")
         self.observe(self._restart, self._questions)
         self._restart()
         self._runners[0].wait(until=lambda: bool(self._frames))
         if (error := self.error) is not None:
             self.close()
             raise error
+
+    def _traits_of(self, explainer: Any) -> dict[str, Any]:
+        """The traits that an explainer's own keywords stand for."""
+        return {name: v for name, v in vars(explainer.settings).items() if name in self._questions}
+
+    def _follow_model(self, change: Any) -> None:
+        """Take up the keywords in which the new explainer differs, and drop a class it lacks."""
+        before, now = self.explainers[change.old], self.explainer
+        for name, value in self._traits_of(now).items():
+            is_lost = name == "target" and self.target in {*classes_of(before)} - {*classes_of(now)}
+            if is_lost or value != self._traits_of(before)[name]:
+                setattr(self, name, value)
 
     def _restart(self, change: Any = None, overlap: bool = False) -> None:
         with self._lock:
@@ -208,6 +220,16 @@ class Explorer(View):
                 f"sample runs from 0 to {len(self.samples) - 1}, not to {proposal.value}."
             )
         return proposal.value
+
+
+def classes_of(explainer: Explainer) -> list[Any]:
+    """The labels of an explainer's classifier; none for other models."""
+    return explainer.model_for(explainer.settings.output).classes or []
+
+
+def _labels(y: Any) -> list[Any]:
+    labels = np.asarray(y, dtype=object)
+    return (labels[:, 0] if labels.shape[1:] == (1,) else labels).tolist()
 
 
 def named_explainers(explainer: Any) -> dict[Any, Any]:

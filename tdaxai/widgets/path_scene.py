@@ -81,6 +81,8 @@ class Scene:
         Against the one reference, or against them all.
     results : dict
         The explanations of the paths on show, except the one in focus.
+    refusals : list of str
+        Why some paths are not shown.
     """
 
     stage: Stage
@@ -91,6 +93,7 @@ class Scene:
     traces: dict[str, list[Trace]]
     bundle: list[Floats]
     results: dict[str, Explanation]
+    refusals: list[str]
 
     @classmethod
     def of(
@@ -111,12 +114,20 @@ class Scene:
         orders = {
             name: [axes, axes[::-1]] if name == "interventional" else [None] for name in paths
         }
-        traces = {
-            name: [
-                single.trace(point, path=path, order=o, target=stage.target) for o in orders[name]
-            ]
-            for name, path in paths.items()
-        }
+        traces, others, refusals = {}, {}, []
+        for name, path in paths.items():
+            try:
+                if name != focus:
+                    others[name] = explainer.explain(point, path=path, **settings)
+                traces[name] = [
+                    single.trace(point, path=path, order=order, target=stage.target)
+                    for order in orders[name]
+                ]
+            except ValueError as error:
+                # A model with jumps has Shapley values, though it has no credit along other paths.
+                if name == focus:
+                    raise
+                refusals.append(f"No {name} path: {error}")
         bundle: list[Floats] = []
         if population and view:
             most = MAX_BUNDLE if focus in ("straight", "interventional") else MAX_DETOURS
@@ -126,10 +137,7 @@ class Scene:
             )
             for order in orders[focus]:
                 bundle += some.routes(point, path=paths[focus], order=order, target=stage.target)
-        others = {
-            n: explainer.explain(point, path=p, **settings) for n, p in paths.items() if n != focus
-        }
-        return cls(stage, explainer, ends, view, focus, traces, bundle, others)
+        return cls(stage, explainer, ends, view, focus, traces, bundle, others, refusals)
 
     @property
     def point(self) -> Any:

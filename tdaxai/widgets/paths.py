@@ -16,7 +16,7 @@ from tdaxai.plots import runs
 from tdaxai.plots.chart import Chart, blank
 from tdaxai.widgets import demos
 from tdaxai.widgets.controls import button, menu, row, switch, tied
-from tdaxai.widgets.explorer import Explorer, Frame, named_explainers
+from tdaxai.widgets.explorer import Explorer, Frame
 from tdaxai.widgets.panel import Panel
 from tdaxai.widgets.path_scene import Scene, Stage
 from tdaxai.widgets.runner import Job
@@ -86,13 +86,11 @@ class PathExplorer(Explorer):
         self._is_demo = explainer is None
         if explainer is None:
             explainer, samples, y = demos.ridge()
-        first = vars(next(iter(named_explainers(explainer).values())).settings).get("path")
-        state.setdefault("path", OWN if callable(first) else first)
         super().__init__(explainer, PathExplainer, samples, y, **state)
         self._stage = lru_cache(8)(self._set_stage)
         self._extras = {"Distance from the data": Straying(self)}
         self._is_direct = False
-        self._build([*PATHS, OWN] if callable(first) else list(PATHS))
+        self._build()
         self.observe(self._forget_ends, ["sample", "dataset"])
         self.observe(self._redraw, "position")
         self._begin()
@@ -100,9 +98,10 @@ class PathExplorer(Explorer):
     def describe(self) -> tuple[str, str]:
         (headline, detail), n = super().describe(), len(self._scene.explainer.references)
         start = "one reference" if n == 1 else f"{n:,} references"
-        return headline, f"The {self._scene.focus} path from {start}. {detail}"
+        lead = f"The {self._scene.focus} path from {start}."
+        return headline, " ".join([lead, detail, *self._scene.refusals])
 
-    def _build(self, paths: list[str]) -> None:
+    def _build(self) -> None:
         demo = (
             [
                 menu(self, "dataset", "Data", demos.TABLES),
@@ -120,7 +119,7 @@ class PathExplorer(Explorer):
         for box in self._axis_menus:
             box.observe(self._choose_axes, "value")
         choices = [
-            menu(self, "path", "Follow", paths),
+            menu(self, "path", "Follow", PATHS),
             tied(
                 self,
                 "position",
@@ -152,6 +151,10 @@ class PathExplorer(Explorer):
                 ],
             },
         )
+
+    def _traits_of(self, explainer: Any) -> dict[str, Any]:
+        traits = super()._traits_of(explainer)
+        return traits | {"path": OWN} if callable(traits["path"]) else traits
 
     def _set_stage(self, name: Any, index: int, target: Any, *demo: Any) -> Stage:
         if not self._is_demo:

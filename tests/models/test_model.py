@@ -1,17 +1,20 @@
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
+import xgboost
 from diagram_cases import close
 from lightgbm import LGBMClassifier
 from sklearn import ensemble, linear_model, svm
 from sklearn.datasets import load_iris
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier
 
+import tdaxai as tx
 from tdaxai.models.model import Model
 from tdaxai.models.steps import flatten
 
@@ -47,7 +50,7 @@ def test_the_default_target():
     labels = np.array(["c", "a", "b"])[Y]
     model = Model([svm.SVC().fit(X, labels)])
     columns = model.choose_columns(None, X, model.scores(X))
-    assert [model.label(column, 3) for column in columns] == model.estimator.predict(X).tolist()
+    assert [model.classes[column] for column in columns] == model.estimator.predict(X).tolist()
     with pytest.raises(ValueError, match="only"):
         model.choose_columns("d", X, model.scores(X))
     several = Model([linear_model.Ridge().fit(X, X)])
@@ -83,3 +86,42 @@ def test_what_is_no_model_is_refused():
         Model([svm.SVC()])
     with pytest.raises(TypeError, match="not int"):
         Model([3])
+
+
+def native_booster(library, y):
+    """A booster trained through its library's own interface, and its probabilities."""
+    n_classes = len(set(y))
+    options = {"num_class": n_classes} if n_classes > 2 else {}
+    if library == "xgboost":
+        options["objective"] = "multi:softprob" if n_classes > 2 else "binary:logistic"
+        booster = xgboost.train(options | {"nthread": 1}, xgboost.DMatrix(X, y), 3)
+        return booster, booster.inplace_predict(X)
+    options |= {"objective": "multiclass" if n_classes > 2 else "binary", "verbose": -1}
+    booster = lightgbm.train(options | {"num_threads": 1}, lightgbm.Dataset(X, y), 3)
+    return booster, booster.predict(X)
+
+
+@pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
+@pytest.mark.parametrize("y", [Y, Y // 2], ids=["three", "two"])
+def test_a_native_booster_has_classes_like_any_classifier(library, y):
+    booster, chances = native_booster(library, y)
+    chances = np.column_stack([1 - chances, chances]) if chances.ndim == 1 else chances
+    explainer = tx.PathExplainer(booster, X[::9])
+    for output in ("probability", "prediction"):
+        for target, chance in enumerate(chances[120]):
+            result = explainer.explain(X[120], target=target, output=output)
+            assert result.base_value + result.values.sum() == pytest.approx(chance, abs=1e-5)
+            assert result.subject == f"{output} of class {target}"
+    assert explainer.explain(X[120]).target == y[120]
+    assert explainer.explain(X[120], target=0).prediction < explainer.explain(X[120]).prediction
+
+
+def test_a_tuned_threshold_is_explained_as_given():
+    tuned = TunedThresholdClassifierCV(linear_model.LogisticRegression()).fit(X, Y // 2)
+    result = tx.TopShapExplainer(tuned, X, k=None).explain(X[120])
+    close(result.prediction, tuned.decision_function(X[120:121])[0])
+
+
+def test_a_functions_column_is_not_called_a_class():
+    result = tx.TopShapExplainer(lambda rows: rows, X, target=2).explain(X[0])
+    assert result.subject == "prediction in column 2"

@@ -36,6 +36,7 @@ def test_forms_are_read_and_cut_in_row_order(form):
         ([(-np.inf, 1)], "birth must be finite"),
         ([(1, 0.2, 0.7)], "Row 0 .* degree comes first"),
         ([(0, 0, 4), (1, 3, 5)], "Row 0 .* degree comes first"),
+        ([(1, 0, 1), (1, 0, 2)], "Row 0 .* degree comes first"),
         (np.ones((4, 5)), "go through Persistence"),
         ([("a", "b")], "table of numbers"),
         ({"H1": [(0, 1)]}, "not a degree"),

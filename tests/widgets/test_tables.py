@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
@@ -115,3 +116,39 @@ def test_in_the_demo_shapley_drifts_and_gig_holds(opened):
     assert drift["interventional"] > 2 > 1.5 > drift["straight"]
     for view.dataset in ("iris", "moons"):
         assert view.wait().explanation.target == 1
+
+
+def test_a_model_with_jumps_shows_its_shapley_values_alone(opened):
+    X = WIDE[:, :3]
+    explainer = tx.PathExplainer(KNeighborsRegressor().fit(X, X[:, 0]), X, path="interventional")
+    view = opened(tx.explore(explainer, X, sample=1, population=True)).wait()
+    np.testing.assert_array_equal(view.explanation.values, explainer.explain(X[1]).values)
+    assert "No straight path" in view.describe()[1]
+
+
+def test_a_class_that_the_next_model_lacks_is_dropped(opened, mixed):
+    model, X = mixed
+    models = {"classes": model, "number": lambda rows: rows.v}
+    named = {name: tx.TopShapExplainer(each, X) for name, each in models.items()}
+    view = opened(tx.explore(named, X, X[["town"]], target="low"))
+    view.model = "number"
+    assert view.wait().explanation.prediction == X.v[0]
+    assert f"labelled {X.town[0]}." in view.describe()[1]
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "values"),
+    [
+        (tx.TopShapExplainer, "k", (1, 3)),
+        (tx.TopShapExplainer, "target", ("low", "high")),
+        (tx.PathExplainer, "path", ("straight", "interventional", lambda a, b: [a, b])),
+    ],
+)
+def test_each_named_explainer_keeps_its_own_keywords(opened, mixed, kind, name, values):
+    model, X = mixed
+    named = {index: kind(model, X[:9], **{name: value}) for index, value in enumerate(values)}
+    view = opened(tx.explore(named, X, sample=20))
+    for view.model, explainer in named.items():
+        expected = explainer.explain(X[20:21])
+        assert view.wait().explanation.describe() == expected.describe()
+        assert view.explanation.top.tolist() == expected.top.tolist()

@@ -31,7 +31,7 @@ def with_output(margins: Ensemble, model: Model, link: Link | None) -> Ensemble:
     """A booster's output, given its margins and the link of its objective."""
     if model.output == "margin":
         link = None
-    elif model.output == "prediction" and model.classes is not None:
+    elif model.output == "prediction" and hasattr(model.estimator, "classes_"):
         link = winner
     value, offset = model.as_columns(margins.value), model.as_columns(margins.offset)
     return replace(margins, value=value, offset=offset, link=link)
