@@ -27,10 +27,17 @@ import tdaxai as tx
 print(time.perf_counter() - started)
 """
 DIAGRAM = "tx.DiagramExplainer({}, tx.Landscape(4, 10).fit([diagram])).explain(diagram)"
+CLOUD = """
+from sklearn.pipeline import make_pipeline
+featurizer = make_pipeline(tx.Persistence("alpha"), tx.Landscape(4, 10)).fit([cloud])
+explainer = tx.DiagramExplainer(rbf, featurizer)
+explainer.explain(cloud), explainer.cycles(cloud).at(0, 0.1)
+"""
 CASES = {
     "diagram, linear": DIAGRAM.format("linear"),
     "diagram, RBF": DIAGRAM.format("rbf"),
     "diagram, forest": DIAGRAM.format("forest"),
+    "cloud to loop, RBF": CLOUD,
     "TopShap, RBF": "tx.TopShapExplainer(rbf, X / 4).explain(X[0] / 4)",
     "GIG, forest": "tx.PathExplainer(forest, X / 4).explain(X[0] / 4)",
     "Shapley, forest": "tx.PathExplainer(forest, X / 4, path='interventional').explain(X[0] / 4)",

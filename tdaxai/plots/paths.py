@@ -176,6 +176,8 @@ def straying(distances: Mapping[str, float]) -> Chart:
 
 def _corners(polyline: Floats) -> Floats:
     """A polyline without the vertices at which it stands still or goes straight on."""
+    if len(polyline) < 4:
+        return polyline
     polyline = polyline[np.append(True, np.diff(polyline, axis=0).any(axis=1))]
     if len(polyline) < 3:
         return polyline

@@ -132,9 +132,9 @@ class Scene:
         if population and view:
             most = MAX_BUNDLE if focus in ("straight", "interventional") else MAX_DETOURS
             most = min(most, 10**6 // len(ends[0]) ** (1 + (focus != "straight")) + 1)
-            some = explainer.against(
-                stage.as_rows(explainer.references[:: -(-len(explainer.references) // most)])
-            )
+            stride, some = -(-len(explainer.references) // most), explainer
+            if stride > 1:
+                some = explainer.against(stage.as_rows(explainer.references[::stride]))
             for order in orders[focus]:
                 bundle += some.routes(point, path=paths[focus], order=order, target=stage.target)
         return cls(stage, explainer, ends, view, focus, traces, bundle, others, refusals)

@@ -43,7 +43,7 @@ class PathExplorer(Explorer):
     point, reference : tuple of float or None
         The ends, with a number per feature. None is the sample, or the first background row.
     population : bool
-        Explain against the whole background, instead of the one reference.
+        Explain against the whole background, instead of the one reference. The demo starts without.
     path : {"straight", "interventional", "serial", "likely", "own"}
         The path that is followed, and whose result is `explanation`.
     show_serial, show_likely : bool
@@ -86,6 +86,7 @@ class PathExplorer(Explorer):
         self._is_demo = explainer is None
         if explainer is None:
             explainer, samples, y = demos.ridge()
+        state.setdefault("population", not self._is_demo)
         super().__init__(explainer, PathExplainer, samples, y, **state)
         self._stage = lru_cache(8)(self._set_stage)
         self._extras = {"Distance from the data": Straying(self)}

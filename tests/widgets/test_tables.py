@@ -69,7 +69,7 @@ def test_scrubbing_back_brings_pruned_features_back(opened):
 
 def test_dragged_ends_are_explained(opened):
     explainer = tx.PathExplainer(lambda rows: rows[:, 0] ** 2 * rows[:, 1], [[5, 5], [1, 0]])
-    view = opened(tx.explore(explainer, [[3, 3]], point=(1, 1), reference=(0, 0)))
+    view = opened(tx.explore(explainer, [[3, 3]], point=(1, 1), reference=(0, 0), population=False))
     np.testing.assert_allclose(view.wait().explanation.values, [2 / 3, 1 / 3], atol=1e-3)
     view.path = "interventional"
     np.testing.assert_allclose(view.wait().explanation.values, [0.5, 0.5])
