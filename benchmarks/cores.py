@@ -1,4 +1,4 @@
-"""Two joblib workers against one, on work that takes one of them about half a minute."""
+"""Two joblib workers against one, on work that takes one of them about 40 seconds."""
 
 import time
 
@@ -13,16 +13,16 @@ import tdaxai as tx
 
 
 def main():
-    clouds, y = tx.datasets.make_orbits(n_per_class=400, random_state=0)
+    clouds, y = tx.datasets.make_orbits(n_per_class=1200, random_state=0)
     head = tx.Persistence("alpha", min_persistence="auto"), tx.Landscape(), StandardScaler()
     diagrams = tx.DiagramExplainer(make_pipeline(*head, SVC(C=10)).fit(clouds[:200], y[:200]))
     X, target = make_regression(2000, 25, random_state=0)
     forest = RandomForestRegressor(random_state=0).fit(X, target)
     jobs = {
         "Persistence": lambda n: tx.Persistence("alpha", n_jobs=n).fit_transform(clouds),
-        "DiagramExplainer": lambda n: diagrams.explain_many(clouds[:120], n),
-        "TopShapExplainer": lambda n: tx.TopShapExplainer(forest, X).explain_many(X[:100], n),
-        "PathExplainer": lambda n: tx.PathExplainer(forest, X).explain_many(X[:300], n),
+        "DiagramExplainer": lambda n: diagrams.explain_many(clouds[:240], n),
+        "TopShapExplainer": lambda n: tx.TopShapExplainer(forest, X).explain_many(X[:500], n),
+        "PathExplainer": lambda n: tx.PathExplainer(forest, X).explain_many(X[:400], n),
     }
     for name, job in jobs.items():
         seconds = []
