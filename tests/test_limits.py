@@ -18,11 +18,13 @@ bars, rows = np.sort(rng.random((300, 2))), rng.random((5, 60))
 curved = lambda table: np.sin(table.sum(axis=1))
 on_diagrams = tx.DiagramExplainer(curved, tx.Landscape().fit([bars]))
 on_paths = tx.PathExplainer(curved, rows, path="interventional")
-persist = lambda sample, *how: tx.Persistence(*how).fit_transform([sample])
+persist = lambda sample, *how, **more: tx.Persistence(*how, **more).fit_transform([sample])
 
 for way_out, request in [
     ("Subsample", lambda: persist(rng.random((100_000, 3)), "rips")),
-    ("Subsample", lambda: persist(rng.random((15_000, 3)), "rips", 2)),
+    ("Subsample", lambda: persist(rng.random((20_000, 3)), "rips")),
+    ("Subsample", lambda: persist(rng.random((5000, 3)), "rips", 2)),
+    ("Subsample", lambda: persist(rng.random((20_000, 3)), "rips", 2, max_edge=0.5)),
     ("reduce the dimension", lambda: persist(rng.random((2000, 30)), "alpha")),
     ("fewer layers", lambda: tx.Landscape(10**5, 10**5).fit([bars])),
     ("fewer layers", lambda: tx.landscape_shapley(bars, np.arange(10**4), 10**4)),

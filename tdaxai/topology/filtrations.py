@@ -15,6 +15,7 @@ from tdaxai.compiled import Floats, Ints
 from tdaxai.topology.cells import Cells, cubical_cells, pixel_graph, rips_cells, tree_cells
 
 MAX_RIPS_POINTS = 20_000
+MAX_RIPS_GRAPH = 50_000_000
 MAX_RIPS_SIMPLICES = 200_000_000
 MAX_ALPHA_SIMPLICES = 100_000_000
 MAX_PIXELS = 2**25
@@ -107,17 +108,28 @@ class Filtration:
                 f"Rips takes at most {MAX_RIPS_POINTS:,} points, and this sample has {n:,}. "
                 "Subsample it, or use 'alpha' for points in a few dimensions."
             )
+        neighbours = round((n - 1) * self._share_of_pairs(data))
+        for size, limit in ((1, MAX_RIPS_GRAPH), (top, MAX_RIPS_SIMPLICES)):
+            if n * math.comb(neighbours, size) // (size + 1) > limit:
+                raise ValueError(
+                    f"H{top} of a Rips complex on {n:,} points needs over {limit:,} simplices. "
+                    "Subsample, set max_edge, ask for a lower degree, or use 'alpha'."
+                )
         distances = self.distances(data)
-        neighbours = n - 1
-        if self.max_edge < math.inf:
-            neighbours = round(np.count_nonzero(distances <= self.max_edge) / n) - 1
-        if n * math.comb(neighbours, top) // (top + 1) > MAX_RIPS_SIMPLICES:
-            raise ValueError(
-                f"H{top} of a Rips complex on {n:,} points needs over {MAX_RIPS_SIMPLICES:,} "
-                "simplices. Subsample, set max_edge, ask for a lower degree, or use 'alpha'."
-            )
         result = ripser.ripser(distances, maxdim=top, thresh=self.max_edge, distance_matrix=True)
         return [result["dgms"][degree].reshape(-1, 2) for degree in degrees]
+
+    def _share_of_pairs(self, data: Floats) -> float:
+        """About how many pairs are within `max_edge`, judged on 200 points."""
+        if self.max_edge == math.inf or len(data) < 2:
+            return 1.0
+        some = np.random.default_rng(0).permutation(len(data))[:200]
+        lengths = self.distances(
+            data[np.ix_(some, some)] if self.metric == "precomputed" else data[some]
+        )
+        return float(
+            max(np.sum(lengths <= self.max_edge) - len(some), 0) / (lengths.size - len(some))
+        )
 
 
 def _check_image(image: Floats) -> None:
