@@ -27,7 +27,7 @@ for way_out, request in [
     ("Subsample", lambda: persist(rng.random((20_000, 3)), "rips", 2, max_edge=0.5)),
     ("reduce the dimension", lambda: persist(rng.random((2000, 30)), "alpha")),
     ("fewer layers", lambda: tx.Landscape(10**5, 10**5).fit([bars])),
-    ("fewer layers", lambda: tx.landscape_shapley(bars, np.arange(10**4), 10**4)),
+    ("fewer features", lambda: tx.landscape_shapley(bars, np.arange(10**4), 10**4)),
     ("sampling", lambda: on_diagrams.explain(bars, method="exact")),
     ("sampling", lambda: tx.TopShapExplainer(curved, rows, method="exact").explain(rows[0])),
     ("sampling", lambda: on_paths.explain(rows[0], method="exact")),

@@ -133,7 +133,7 @@ def blank(title: str, note: str) -> Chart:
 def number(value: float, digits: int = 3, signed: bool = False) -> str:
     """A short number with a true minus sign."""
     digits = max(digits, len(f"{abs(value):.0f}")) if abs(value) < 1e6 else digits
-    return f"{value + 0.0:{'+' * signed}.{digits}g}".replace("-", "−")
+    return f"{value + 0.0:{'+' * bool(signed and value)}.{digits}g}".replace("-", "−")
 
 
 def extent(*values: Any) -> tuple[float, float]:

@@ -54,7 +54,9 @@ def data_chart(
     colors, outlines = credit_colors(np.sign(result.values[list(rows)]), 1), []
     for row, color in zip(rows, colors, strict=True):
         birth, death = result.points[row]
-        moment = scale if scale is not None and birth <= scale < death else (birth + death) / 2
+        # At birth a loop in a cloud sprawls, while one in an image follows the darkest outline.
+        usual = birth if cycles.is_image else (birth + death) / 2
+        moment = scale if scale is not None and birth <= scale < death else usual
         outlines.append(_Outline(cycles.at(row, moment), cycles[row], color))
     draw = _image_chart if cycles.is_image else _cloud_chart
     chart = draw(cycles, outlines, scale, cycles.heat_map(result.values) if heat else None)

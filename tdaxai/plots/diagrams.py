@@ -159,5 +159,6 @@ def credit_maps(results: Explanations) -> list[Chart]:
 def _with_room(places: Floats, rows: Any, gap: float) -> list[int]:
     """Those of the rows whose labels, to their right, would cover no other point."""
     offsets = (places - places[rows, None]) / gap
-    is_covered = (offsets[..., 0] > 0) & (offsets[..., 0] < 2.5) & (np.abs(offsets[..., 1]) < 0.5)
+    is_covered = (offsets[..., 0] >= 0) & (offsets[..., 0] < 2.5) & (np.abs(offsets[..., 1]) < 0.5)
+    is_covered[np.arange(len(rows)), rows] = False
     return list(rows[~is_covered.any(axis=1)])

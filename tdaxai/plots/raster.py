@@ -20,7 +20,7 @@ def stipple(
     canvas = Image.new("RGBA", (SIDE, SIDE), (*GREY[:3], 0))
     pen = ImageDraw.Draw(canvas)
     for ends in places[np.asarray(edges, dtype=int)].reshape(-1, 4).tolist():
-        pen.line(ends, fill=(*GREY[:3], 130), width=1)
+        pen.line(ends, fill=(*GREY[:3], 130), width=1 if radius < 4 else 3)
     corners = np.hstack([places - radius, places + radius])
     colors = np.broadcast_to(pixels, (len(points), 4)).tolist()
     for box, color in zip(corners.tolist(), colors, strict=True):

@@ -39,7 +39,8 @@ def figure(charts: Sequence[Chart], heading: str = "", columns: int = 3) -> Note
     """Charts in a grid, under a heading."""
     columns = max(min(columns, len(charts)), 1)
     rows, width = max(math.ceil(len(charts) / columns), 1), max(3.6 * columns, 5.2)
-    page = NotebookFigure(figsize=(width, 3.5 * rows + 0.4 * bool(heading)), layout="constrained")
+    page = NotebookFigure(figsize=(width, 3.6 * rows + 0.4 * bool(heading)))
+    page.set_layout_engine("constrained", h_pad=0.1)
     if heading:
         lines = textwrap.fill(heading, int(13 * width))
         page.suptitle(lines, x=0.01, ha="left", fontsize=9.5, color=DARK, **PLAIN)
