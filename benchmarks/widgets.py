@@ -72,7 +72,7 @@ def large_inputs():
                 change(view, heat=True),
             ]
         if isinstance(view, tx.widgets.PathExplorer):
-            steps += [change(view, population=True)]
+            steps += [change(view, path="interventional")]
         print(f"{name}: opens in {opening:.2f} s; {'; '.join(steps)}")
         view.close()
 

@@ -70,7 +70,7 @@ def waterfall(result: Explanation, selected: int | None = None, n: int = 8) -> C
     lows, highs, unsure = stops[1:] - reach, stops[1:] + reach, reach > 0
     end_places = pairs(ends, [0, -len(steps) - 1])
     connector = pairs(np.repeat(stops, 2), -(np.arange(1, 2 * len(stops) + 1) // 2))
-    x = Axis.around(result.subject, stops, lows, highs, room=0.3)
+    x = Axis.around(result.subject, stops, lows, highs, room=0.42)
     layers: dict[str, Layer] = {
         "selected": _row_light(x, rows[: len(players)][players == selected]),
         "connector": Lines([connector], MUTED, width=1, opacity=0.6),
