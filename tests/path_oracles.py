@@ -39,11 +39,32 @@ def fine_walk(f, start, end, n_steps=3000, n_zooms=3):
     return total
 
 
-def walk_with_switch(f, start, end, discrete):
+def smoothed_walk(f, start, end, blur=2e-5):
+    """The integrated gradient of f blurred along each feature, which holds at slanted jumps too.
+
+    That is the difference between the means of f on two lines, one on each side of the path.
+    """
+
+    def mean(shift):
+        def at(times):
+            return f(start + shift + np.outer(times, end - start))
+
+        left, width, total = np.arange(1000) / 1000, 1 / 1000, 0.0
+        while len(left):
+            low, middle, high = at((left + [[0], [width / 2], [width]]).ravel()).reshape(3, -1)
+            is_done = (np.abs(low + high - 2 * middle) < 1e-7) | (width < 1e-12)
+            total += width * (low + 4 * middle + high)[is_done].sum() / 6
+            left, width = np.append(left[~is_done], left[~is_done] + width / 2), width / 2
+        return total
+
+    return np.array([mean(step) - mean(-step) for step in np.diag(blur * (end - start))]) / blur / 2
+
+
+def walk_with_switch(f, start, end, discrete, walk=fine_walk):
     """Half way, then Shapley among the discrete features, then the other half."""
     middle = (start + end) / 2
     before, after = np.where(discrete, start, middle), np.where(discrete, end, middle)
-    return fine_walk(f, start, before) + interventional(f, after, before) + fine_walk(f, after, end)
+    return walk(f, start, before) + interventional(f, after, before) + walk(f, after, end)
 
 
 def on_a_grid(f, start, end, n_steps=120):

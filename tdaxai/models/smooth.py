@@ -74,30 +74,36 @@ class Network:
 
 
 class KernelMachine:
-    """A weighted sum of kernel values against support vectors, plus an intercept."""
+    """A weighted sum of kernel values against support vectors, plus an intercept.
+
+    With a matrix of weights it has an output for each column.
+    """
 
     def __init__(
-        self, vectors: Floats, weights: Floats, intercept: float, gamma: float, estimator: Any
+        self, vectors: Floats, weights: Floats, intercept: Any, gamma: float, estimator: Any
     ) -> None:
-        self.first = np.ascontiguousarray(vectors[weights != 0].T)
+        is_used = weights.reshape(len(weights), -1).any(axis=1)
+        self.first = np.ascontiguousarray(vectors[is_used].T)
         self._squared_norms = (self.first**2).sum(axis=0)
-        self._weights, self._intercept, self._gamma = weights[weights != 0], intercept, gamma
+        self._weights, self._intercept, self._gamma = weights[is_used], intercept, gamma
         self._kernel, self._shift = estimator.kernel, estimator.coef0
         self._degree = estimator.degree
+        if self._kernel == "linear":
+            self._kernel, self._gamma, self._shift, self._degree = "poly", 1.0, 0.0, 1
 
     def finish(self, products: Floats, squared_norms: Floats) -> Floats:
         """The output, from the rows' products with `first` (overwritten) and squared norms."""
         return self._similarities(products, squared_norms) @ self._weights + self._intercept
 
-    def gradient(self, rows: Floats) -> Floats:
-        """The output's gradient at each row."""
+    def gradient(self, rows: Floats, mix: Floats | None = None) -> Floats:
+        """The gradient at each row of the output, or of that row's `mix` of several."""
         products = rows @ self.first
         if self._kernel == "poly":
             slopes = self._degree * (self._gamma * products + self._shift) ** (self._degree - 1)
         else:
             slopes = self._similarities(products, (rows**2).sum(axis=1))
             slopes = 2 * slopes if self._kernel == "rbf" else 1 - slopes**2
-        slopes *= self._gamma * self._weights
+        slopes *= self._gamma * (self._weights if mix is None else mix @ self._weights.T)
         pull = slopes.sum(axis=1, keepdims=True) * rows if self._kernel == "rbf" else 0.0
         return slopes @ self.first.T - pull
 
@@ -120,9 +126,9 @@ class Smooth(NamedTuple):
     def __call__(self, rows: Floats) -> Floats:
         return finish_rows(self.core, self.front(rows))
 
-    def gradient(self, rows: Floats) -> Floats:
-        """The score's gradient at each row."""
-        return self.core.gradient(self.front(rows)) @ self.front.matrix.T
+    def gradient(self, rows: Floats, *mix: Floats) -> Floats:
+        """The score's gradient at each row. A machine with several outputs needs their mix."""
+        return self.core.gradient(self.front(rows), *mix) @ self.front.matrix.T
 
 
 def finish_rows(core: Network | KernelMachine, rows: Floats) -> Floats:
@@ -135,6 +141,24 @@ def read_smooth(model: Model, column: int, n_inputs: int) -> Smooth | None:
     core = _read_network(model, column) or _read_kernel_machine(model, column)
     front = None if core is None else read_steps(model.steps, n_inputs)
     return None if core is None or front is None else Smooth(front, core)
+
+
+def read_pairwise_margins(model: Model, n_inputs: int) -> Smooth | None:
+    """libsvm's margin for every pair of a classifier's classes, in favour of the pair's first."""
+    machine = model.estimator
+    if type(machine) not in (svm.SVC, svm.NuSVC):
+        return None
+    front = read_steps(model.steps, n_inputs)
+    if front is None or machine.kernel not in ("linear", "rbf", "poly", "sigmoid"):
+        return None
+    dual, n_classes = dense(machine._dual_coef_), len(machine.classes_)
+    first, second = np.triu_indices(n_classes, 1)
+    owners = np.repeat(np.arange(n_classes), machine.n_support_)[:, None]
+    weights = (owners == first) * dual[second - 1].T + (owners == second) * dual[first].T
+    vectors = dense(machine.support_vectors_)
+    return Smooth(
+        front, KernelMachine(vectors, weights, machine._intercept_, machine._gamma, machine)
+    )
 
 
 def _read_network(model: Model, column: int) -> Network | None:

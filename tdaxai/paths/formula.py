@@ -47,6 +47,31 @@ class Linear(NamedTuple):
         return np.broadcast_to(self.weights, inputs.shape)
 
 
+class Calibration(NamedTuple):
+    """One class's probability, from the score of each class, or of the second of two."""
+
+    calibrators: list[Any]
+    column: int
+
+    def __call__(self, scores: Floats) -> Floats:
+        if len(self.calibrators) == 1:  # two classes, or a temperature
+            chances = self.calibrators[0].predict(scores)
+            return (chances.T if chances.ndim == 2 else (1 - chances, chances))[self.column]
+        pairs = zip(self.calibrators, scores.T, strict=True)
+        chances = np.array([each.predict(score) for each, score in pairs])
+        chances[:, ~chances.any(axis=0)] = 1.0
+        return chances[self.column] / chances.sum(axis=0)
+
+    def gradient(self, scores: Floats) -> Floats:
+        return slopes_of(self.__call__, scores)
+
+
+def slopes_of(function: Callable[[Floats], Floats], scores: Floats) -> Floats:
+    """The gradient of a cheap function of a few scores, whose scale is about 1."""
+    steps = 1e-6 * np.eye(scores.shape[1])
+    return np.column_stack([function(scores + s) - function(scores - s) for s in steps]) / 2e-6
+
+
 class Formula:
     """A number for each row.
 
@@ -74,7 +99,8 @@ class Formula:
         """The gradient times a small shift of each row, feature by feature."""
         return np.zeros(shift.shape)
 
-    def plateaus(self) -> Iterator["Woods | Stepwise"]:
+    def plateaus(self) -> Iterator[Any]:
+        """Each is a `Woods`, a `Stepwise` or a `Machine`."""
         return iter(())
 
     def fronts(self) -> Iterator[Front]:
@@ -160,7 +186,9 @@ class Opaque(Formula):
 class Composite(Formula):
     """A weighted sum or a smooth model, of other formulas and then of a front's columns."""
 
-    def __init__(self, top: Linear | Smooth, members: list[Formula], front: Front | None) -> None:
+    def __init__(
+        self, top: Linear | Smooth | Calibration, members: list[Formula], front: Front | None
+    ) -> None:
         self.top, self.members, self.front = top, members, front
         self.is_flat = front is None and all(member.is_flat for member in members)
         widths = [1, *(member.width for member in members), front.width if front else 0]
@@ -180,7 +208,7 @@ class Composite(Formula):
         return self.top(self._inputs(site))
 
     def change(self, site: Site, shift: Floats) -> Floats:
-        slopes, total = self.top.gradient(self._inputs(site)), np.zeros(shift.shape)
+        slopes, total = self._top_gradient(site), np.zeros(shift.shape)
         for slope, member in zip(slopes.T, self.members, strict=False):
             if not member.is_flat:
                 total += slope[:, None] * member.change(site, shift)
@@ -192,7 +220,7 @@ class Composite(Formula):
         ahead, behind = (site.through(self.front, site.rows + step) for step in (shift, -shift))
         return total + by_owner(slopes * (ahead - behind) / 2, self.front, shift.shape[1])
 
-    def plateaus(self) -> Iterator["Woods | Stepwise"]:
+    def plateaus(self) -> Iterator[Any]:
         return (plateau for member in self.members for plateau in member.plateaus())
 
     def fronts(self) -> Iterator[Front]:
@@ -208,6 +236,9 @@ class Composite(Formula):
             found.append(_relu_kinks(self._relu, start, end))
         pairs, shares = zip((np.zeros(0, dtype=np.int64), np.zeros(0)), *found, strict=True)
         return np.concatenate(pairs), np.concatenate(shares)
+
+    def _top_gradient(self, site: Site) -> Floats:
+        return self.top.gradient(self._inputs(site))
 
     def _inputs(self, site: Site) -> Floats:
         columns = [member.value(site) for member in self.members]

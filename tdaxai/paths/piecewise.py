@@ -1,5 +1,6 @@
 """GIG for any formula: cut each leg where a plateau changes, and integrate between the cuts."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,14 +8,16 @@ import numpy as np
 from tdaxai.compiled import Bools, Floats, Ints
 from tdaxai.paths.corners import Effort, Instants, Worth, merge_crossings, share_corners
 from tdaxai.paths.crossings import TICKS
-from tdaxai.paths.formula import Composite, Formula, Site
+from tdaxai.paths.formula import Composite, Formula, Site, Stepwise
 from tdaxai.paths.legs import Legs
+from tdaxai.paths.machines import Machine, Scan
 from tdaxai.paths.quadrature import Panels, integrate
 from tdaxai.paths.woods import LEAST_SLACK, Cuts, Woods
 from tdaxai.tables import Table
 
 FIRST_MARKS = np.array([0.23, 0.48, 0.74])
 MANY_PIECES = 12
+NO_FEATURE = -1
 
 
 class Jumps(NamedTuple):
@@ -50,7 +53,12 @@ class Walk:
         self._fronts = {front: front.between(table, legs.points) for front in formula.fronts()}
         n_legs, self.n_features = legs.switch.shape
         cuts = {woods: woods.cuts(table, legs) for woods in formula.woods()}
-        found = [each[:4] for each in cuts.values()] + [switches(legs)] * (not formula.is_flat)
+        machines = [each for each in formula.plateaus() if isinstance(each, Machine)]
+        scans = {m: Scan(partial(self._state, m), n_legs, switches(legs)) for m in machines}
+        found = [each[:4] for each in cuts.values()]
+        found += [(*s.crossings, np.full(len(s.crossings[0]), NO_FEATURE)) for s in scans.values()]
+        sizes = np.cumsum([len(each[0]) for each in found], dtype=int)
+        found += [switches(legs)] * (not formula.is_flat)
         leg, tick, slack, self._features = (np.concatenate(p) for p in zip(*found, strict=True))
         self._instants, self._labels = instants, _ = merge_crossings(leg, tick, slack)
         self._line_before = np.arange(len(instants.leg)) + instants.leg
@@ -60,11 +68,17 @@ class Walk:
         # A time on each line that is clear of its instants; before 0 and after 1 are a leg's ends.
         self._inside = np.where(opens < -1, -1.0, (np.maximum(opens, -1) + closes) / 2).clip(-1, 2)
         self._held: dict[Any, Floats] = {}
-        sizes = np.cumsum([len(each.leg) for each in cuts.values()], dtype=int)
-        labels = dict(zip(cuts, np.split(self._labels, sizes), strict=False))
+        labels = dict(zip([*cuts, *scans], np.split(self._labels, sizes), strict=False))
+        self._borders = {machine: np.unique(labels[machine]) for machine in machines}
+        if machines:
+            is_split = self._features != NO_FEATURE
+            self._labels, self._features = self._labels[is_split], self._features[is_split]
         for plateau in dict.fromkeys(formula.plateaus()):
             if isinstance(plateau, Woods):
                 self._held[plateau] = self._running_sums(plateau, cuts[plateau], labels[plateau])
+            elif isinstance(plateau, Machine):
+                self._held[plateau] = held = scans[plateau].held(self._leg, self._inside)
+                self._held[plateau.border] = plateau.rule.crossed(held, np.roll(held, -1, axis=0))
             else:
                 self._held[plateau] = plateau.hold(table, legs.at(self._leg, self._inside))
                 effort.spent.append(len(self._leg))
@@ -73,10 +87,11 @@ class Walk:
         """Each instant's jump, which goes to its one feature or is shared out at a corner."""
         instants, n_instants = self._instants, len(self._line_before)
         before, after = (self.value(self._line_before + side, instants.time) for side in (0, 1))
-        feature, is_corner = np.zeros(n_instants, np.int64), np.zeros(n_instants, dtype=bool)
+        slanted = self._cross_borders(before)
+        feature, is_corner = np.full(n_instants, NO_FEATURE), np.zeros(n_instants, dtype=bool)
         feature[self._labels] = self._features
         is_corner[self._labels[feature[self._labels] != self._features]] = True
-        corners, alone = np.flatnonzero(is_corner), np.flatnonzero(~is_corner)
+        corners, alone = np.flatnonzero(is_corner), np.flatnonzero(~is_corner & (feature >= 0))
         players, cuts = np.zeros((len(corners), self.n_features), bool), is_corner[self._labels]
         players[np.searchsorted(corners, self._labels[cuts]), self._features[cuts]] = True
         worth, ends = (
@@ -85,13 +100,12 @@ class Walk:
         )
         credit, variance = share_corners(worth, players, *ends, self._effort, self.batch_size)
         corner, player = np.nonzero(players)
-        at = np.concatenate([alone, corners[corner]])
-        return Jumps(
-            instants.take(at),
-            np.concatenate([feature[alone], player]),
-            np.concatenate([(after - before)[alone], credit[players]]),
-            np.concatenate([np.zeros(len(alone)), variance[players]]),
-        )
+        parts = [
+            (alone, feature[alone], (after - before)[alone], np.zeros(len(alone))),
+            (corners[corner], player, credit[players], variance[players]),
+        ]
+        at, *shares = map(np.concatenate, zip(*parts, *slanted, strict=True))
+        return Jumps(instants.take(at), *shares)
 
     def flows(self, marks: Marks | None) -> Flows:
         """The integrals between instants, in pieces that also end at the marks."""
@@ -116,23 +130,51 @@ class Walk:
         values = [self._evaluate(self._site(lines[some], times[some])) for some in batches]
         return np.concatenate([np.zeros(0), *values])
 
-    def slopes(self, lines: Ints, times: Floats, steps: Floats) -> Floats:
-        """Each feature's part of the formula's derivative in time."""
+    def slopes(
+        self, lines: Ints, times: Floats, steps: Floats, of: Formula | None = None
+    ) -> Floats:
+        """Each feature's part of the derivative in time of the formula, or of another."""
         legs, leg, site = self._legs, self._leg[lines], self._site(lines, times)
         with np.errstate(invalid="ignore"):
             velocity = legs.points[legs.last[leg]] - legs.points[legs.first[leg]]
         velocity[np.isnan(velocity) | ~np.isnan(legs.switch[leg])] = 0.0
         shift = velocity * steps[:, None]
-        if self.has_gradient:
-            return self._formula.change(site, shift) / steps[:, None]
+        if (of or self._formula).has_gradient:
+            return (of or self._formula).change(site, shift) / steps[:, None]
         change, cells = np.zeros(shift.shape), np.argwhere(shift)
         for first in range(0, len(cells), self.batch_size):
             at, feature = np.repeat(cells[first : first + self.batch_size], 2, axis=0).T
             rows, held = site.rows[at], {key: each[at] for key, each in site.held.items()}
             rows[np.arange(len(at)), feature] += shift[at, feature] * np.resize([1, -1], len(at))
-            values = self._evaluate(site._replace(rows=rows, held=held))
+            values = (of.value if of else self._evaluate)(site._replace(rows=rows, held=held))
             change[at[::2], feature[::2]] = (values[::2] - values[1::2]) / 2
         return change / steps[:, None]
+
+    def _cross_borders(self, before: Floats) -> list[Any]:
+        """Share the jumps of machines as smoothing them would, and add them to `before`."""
+        parts, crossed = [], []
+        for machine, instants in self._borders.items():
+            crossed.append(machine)
+            for first in range(0, len(instants), self.batch_size):
+                at = instants[first : first + self.batch_size]
+                lines, times = self._line_before[at], self._instants.take(at).time
+                site = self._site(lines, times)
+                site.held.update({each: self._held[each][lines + 1] for each in crossed})
+                jump = self._evaluate(site) - before[at]
+                before[at] += jump
+                rates = self.slopes(lines, times, np.full(len(at), 1e-5), machine.border)
+                # A path that runs along a border crosses it by rounding, at no rate.
+                is_along = np.abs(rates.sum(axis=1)) <= 1e-7 * np.abs(rates).sum(axis=1)
+                rates[is_along] = self._legs.glides[self._leg[lines[is_along]]]
+                row, feature = np.nonzero(rates)
+                size = jump[row] * rates[row, feature] / rates.sum(axis=1)[row]
+                parts.append((at[row], feature, size, np.zeros(len(size))))
+        return parts
+
+    def _state(self, machine: Machine, legs: Ints, times: Floats) -> Floats:
+        batches = (slice(at, at + self.batch_size) for at in range(0, len(legs), self.batch_size))
+        rows = (self._legs.at(legs[some], times[some]) for some in batches)
+        return np.concatenate([machine.state(Site(self._table, r, {}, self._fronts)) for r in rows])
 
     def _evaluate(self, site: Site) -> Floats:
         if self._formula.calls_model:
@@ -166,7 +208,7 @@ class Walk:
 
         def worth(at: Ints, members: Bools) -> Floats:
             site = self._formula.site(self._table, np.where(members, late[at], early[at]))
-            self._effort.spent.extend(len(at) for each in site.held if not isinstance(each, Woods))
+            self._effort.spent.extend(len(at) for each in site.held if isinstance(each, Stepwise))
             if not self._formula.is_flat:
                 rows = np.where(switching[at], site.rows, centre[at])
                 site = site._replace(rows=rows, fronts=self._fronts)

@@ -220,9 +220,15 @@ class Problem:
         prediction, total = self.predictions[at], self.predictions[at] - self.weights @ self.scores
         sizes = [abs(prediction), np.abs(self.scores).max(), *(w.scale for w in self.reading.woods)]
         if not abs(total - values.sum()) <= 1e-4 * (max(sizes) + np.abs(values).sum()):
+            cause = "It does not give the same output twice: switch off its noise."
+            if any(column.dtype == np.float16 for column in self.table.columns):
+                cause = (
+                    "The table is float16, and the model rounds in that precision on its rows but "
+                    "not between them. Convert the background and the sample with .astype(float)."
+                )
             raise ValueError(
                 f"The credits add up to {values.sum():.6g}, but the model's output changes by "
-                f"{total:.6g}. It does not give the same output twice: switch off its noise."
+                f"{total:.6g}. {cause}"
             )
         return balance(values, np.abs(values), total)
 
@@ -233,7 +239,13 @@ class Problem:
                 names = [str(table.names[j]) if table.names else f"x{j}" for j in switching[:12]]
                 more = f" and {len(switching) - 12} more" * (len(switching) > 12)
                 notes.append(f"Counted as discrete, and switched whole: {', '.join(names)}{more}.")
-            if any(isinstance(t, Piecewise) and not t.formula.is_flat for t in self.reading.terms):
+            formulas = [t.formula for t in self.reading.terms if isinstance(t, Piecewise)]
+            if any(formula.calls_model for formula in formulas):
+                notes.append(
+                    f"Integrated to an accuracy of {settings.accuracy:g} if the model is smooth. "
+                    "It is known only where it was called, so close opposite jumps can go unseen."
+                )
+            elif not all(formula.is_flat for formula in formulas):
                 notes.append(
                     f"Smooth parts were integrated to an accuracy of {settings.accuracy:g}."
                 )

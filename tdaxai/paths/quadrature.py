@@ -165,7 +165,9 @@ def _refuse_jump(field: Field, panel: Panels, allowed: float) -> None:
             f"The model's output jumps by {sizes[-1]:.3g} along a path, and not at a split of a "
             f"tree that can be read, so no gradient accounts for it. {WAY_OUT}. Or pass a tree "
             "model itself rather than a function of it, explain a smooth output such as a "
-            "probability, or name the features that jump in discrete=."
+            "probability, or name the features that jump in discrete=. An SVM's votes and "
+            "probabilities jump too, and are read only alone, calibrated, in a soft vote or "
+            "under a smooth stack."
         )
 
 

@@ -1,20 +1,31 @@
 """From a user's model to a formula for one of its outputs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from inspect import ismethod
 from typing import Any
 
 import numpy as np
-from sklearn import calibration, compose, ensemble, multiclass, multioutput
+from sklearn import calibration, compose, ensemble, multiclass, multioutput, svm
 
 from tdaxai.compiled import Floats
 from tdaxai.models.affine import read_affine
 from tdaxai.models.model import Model
-from tdaxai.models.smooth import Smooth, read_smooth
+from tdaxai.models.outputs import has_pairwise_margins, pair_weights
+from tdaxai.models.smooth import Smooth, read_pairwise_margins, read_smooth
 from tdaxai.models.steps import flatten
 from tdaxai.models.trees import read_trees
-from tdaxai.paths.formula import Composite, Formula, Linear, Opaque, Stepwise, TreeScore
+from tdaxai.paths.formula import (
+    Calibration,
+    Composite,
+    Formula,
+    Linear,
+    Opaque,
+    Stepwise,
+    TreeScore,
+)
 from tdaxai.paths.front import Front, single_columns
 from tdaxai.paths.lineage import trace_columns
+from tdaxai.paths.machines import Coupling, Machine, Votes
 from tdaxai.paths.woods import Woods
 from tdaxai.tables import Table
 
@@ -29,7 +40,13 @@ _COMMITTEES = (
     multiclass.OneVsRestClassifier,
     multioutput.MultiOutputRegressor,
 )
-_STACKED_OUTPUTS = {"predict_proba": "probability", "decision_function": "margin"}
+_OUTPUTS = {
+    "predict": "prediction",
+    "inplace_predict": "prediction",
+    "predict_proba": "probability",
+    "predict_log_proba": "probability",
+    "decision_function": "margin",
+}
 
 
 class Reader:
@@ -41,12 +58,70 @@ class Reader:
 
     def read(self, model: Model, column: int, place: tuple[int, ...] = ()) -> Formula:
         """The most structured formula known. `place` says which member of a mixture this is."""
+        if owner := _owner(model):
+            return self._read_method(model, owner, column, place) or Opaque(model, column, None)
         if woods := self._read_woods(model, place):
             return TreeScore(woods, column)
         formula = self._read_smooth(model, column) or self._read_mixture(model, column, place)
+        if formula is None and model.output == "probability":
+            formula = self._read_machine(model, column) or self._read_calibrated(
+                model, column, place
+            )
         if formula is None and (members := self._all_woods(model, place)):
             return Stepwise(model, column, members)
         return formula or Opaque(model, column, None)
+
+    def _read_method(
+        self, model: Model, owner: Model, column: int, place: tuple[int, ...]
+    ) -> Formula | None:
+        """A bound method by its owner's structure. It keeps its own columns, as any function."""
+        name = model.estimator.__name__
+        is_label = name == "predict" and hasattr(owner.estimator, "classes_")
+        if is_label or name == "predict_log_proba":
+            members = self._all_woods(owner, place)
+            return Stepwise(model, column, members) if members else None
+        is_single = len(owner.classes or ()) == 2 and name != "predict_proba"
+        formula = self._read_as_returned(owner, 1 if is_single else column, place)
+        return None if isinstance(formula, Opaque) else formula
+
+    def _read_as_returned(self, model: Model, column: int, place: tuple[int, ...]) -> Formula:
+        """As `read`, but an SVM's margin is what its `decision_function` gives to other models."""
+        machine = model.estimator
+        if model.output != "margin" or not has_pairwise_margins(machine):
+            return self.read(model, column, place)
+        formula = machine.decision_function_shape == "ovr" and self._read_machine(model, column)
+        return formula or Opaque(Model([*model.steps, machine.decision_function]), column, None)
+
+    def _read_machine(self, model: Model, column: int) -> Formula | None:
+        """An SVM's votes or probability."""
+        found = self._behind_front(model, read_pairwise_margins)
+        if found is None and type(model.estimator) in (svm.SVC, svm.NuSVC):
+            # Behind unknown steps, whose slopes are then taken by differences.
+            bare = read_pairwise_margins(Model([model.estimator]), model.estimator.n_features_in_)
+            found = bare and (bare, Front(model.steps, self._n_features))
+        if not found:
+            return None
+        machine, size = model.estimator, len(model.estimator.classes_)
+        if model.output == "margin":
+            return Machine(*found, Votes(np.sign(pair_weights(size)[:, column])), size)
+        return Machine(*found, Coupling(machine._probA, machine._probB, size, column), size)
+
+    def _read_calibrated(self, model: Model, column: int, place: tuple[int, ...]) -> Formula | None:
+        """Calibrated SVMs. Any other calibration is called, or is a function of trees."""
+        if type(model.estimator) is not calibration.CalibratedClassifierCV:
+            return None
+        folds: list[Formula] = []
+        for at, fold in enumerate(model.estimator.calibrated_classifiers_):
+            member = _member(model, fold.estimator, "auto")
+            size = len(model.estimator.classes_)
+            if type(member.estimator) not in (svm.SVC, svm.NuSVC):
+                return None
+            if len(member.estimator.classes_) != size:
+                return None
+            columns = range(size == 2, size)
+            scores = [self._read_as_returned(member, each, (*place, at)) for each in columns]
+            folds.append(Composite(Calibration(fold.calibrators, column), scores, None))
+        return Composite(Linear(np.full(len(folds), 1 / len(folds)), 0.0), folds, None)
 
     def _read_woods(self, model: Model, place: tuple[int, ...]) -> Woods | None:
         if (key := (*place, model.output)) not in self._woods:
@@ -56,14 +131,20 @@ class Reader:
         return self._woods[key]
 
     def _read_smooth(self, model: Model, column: int) -> Formula | None:
+        found = self._behind_front(model, lambda rest, width: _read_top(rest, column, width))
+        return None if found is None else Composite(found[0], [], found[1])
+
+    def _behind_front(
+        self, model: Model, read: Callable[[Model, int], Any]
+    ) -> tuple[Any, Front] | None:
         """The fewest steps stay in the front, since the others fold into one affine map."""
         for split in range(len(model.steps) + 1):
             front = Front(model.steps[:split], self._n_features)
             rest = Model([*model.steps[split:], model.estimator], model.output)
             if width := len(front.lineage.owner):
-                top = _read_top(rest, column, width)
+                top = read(rest, width)
                 if top is not None:
-                    return Composite(top, [], front)
+                    return top, front
         return None
 
     def _read_mixture(self, model: Model, column: int, place: tuple[int, ...]) -> Formula | None:
@@ -79,13 +160,13 @@ class Reader:
             return None
         members = []
         for at, method in enumerate(mixture.stack_method_):
-            output = _STACKED_OUTPUTS.get(method, "prediction")
+            output = _OUTPUTS[method]
             member = _member(model, mixture.estimators_[at], output)
             if member.classes is not None and output == "prediction":
                 return None
             # Of two classes, a stack takes only the second.
             columns = range(len(member.classes or [None]))[len(member.classes or ()) == 2 :]
-            members += [self.read(member, each, (*place, at)) for each in columns]
+            members += [self._read_as_returned(member, each, (*place, at)) for each in columns]
         front = Front(model.steps, self._n_features) if mixture.passthrough else None
         width = len(members) + (len(front.lineage.owner) if front else 0)
         final = Model(flatten(mixture.final_estimator_), model.output)
@@ -131,9 +212,21 @@ def is_faithful(
 
 def encoded_features(model: Model, n_features: int) -> Iterator[int]:
     """The features that an encoder anywhere in the model reads as categories."""
+    model = _owner(model) or model
     yield from trace_columns(model.steps, n_features).encoded
     for member in _members_of(model.estimator):
         yield from encoded_features(_member(model, member, "auto"), n_features)
+
+
+def _owner(model: Model) -> Model | None:
+    """The fitted model behind a bound method such as `forest.predict_proba`."""
+    method = model.estimator
+    if not ismethod(method) or method.__name__ not in _OUTPUTS:
+        return None
+    try:
+        return _member(model, method.__self__, _OUTPUTS[method.__name__])
+    except (TypeError, ValueError):  # such as several labels at once, which a function may give
+        return None
 
 
 def _members_of(estimator: Any) -> Sequence[Any]:
