@@ -127,9 +127,8 @@ class Filtration:
         lengths = self.distances(
             data[np.ix_(some, some)] if self.metric == "precomputed" else data[some]
         )
-        return float(
-            max(np.sum(lengths <= self.max_edge) - len(some), 0) / (lengths.size - len(some))
-        )
+        n_near = int(np.count_nonzero(lengths <= self.max_edge)) - len(some)
+        return max(n_near, 0) / (lengths.size - len(some))
 
 
 def _check_image(image: Floats) -> None:

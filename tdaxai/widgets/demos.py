@@ -48,7 +48,7 @@ def orbits() -> Demo:
     diagrams = persistence.fit_transform(clouds)
     classifiers = {
         "RBF SVM": SVC(C=10),
-        "linear": LogisticRegression(C=0.1, max_iter=1000),
+        "linear": LogisticRegression(max_iter=1000),
         "forest": RandomForestClassifier(50, random_state=0),
     }
     explainers = {}

@@ -5,7 +5,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.svm import SVC
+from sklearn.svm import SVC, LinearSVC
 
 import tdaxai as tx
 from tdaxai.widgets import DiagramExplorer
@@ -15,7 +15,7 @@ from tdaxai.widgets import DiagramExplorer
 def orbits():
     clouds, y = tx.datasets.make_orbits(5, 120, rates=(2.5, 4.0, 4.3), random_state=1)
     front = make_pipeline(tx.Persistence("alpha", dims=1), tx.Landscape(4, 20))
-    heads = {"linear": LogisticRegression(C=1e3), "rbf": SVC(C=10)}
+    heads = {"linear": LinearSVC(C=1e3, dual=False), "rbf": SVC(C=10)}
     models = {
         name: make_pipeline(clone(front), head).fit(clouds, y) for name, head in heads.items()
     }
