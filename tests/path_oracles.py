@@ -51,7 +51,7 @@ def smoothed_walk(f, start, end, blur=2e-5):
 
         left, width, total = np.arange(1000) / 1000, 1 / 1000, 0.0
         while len(left):
-            low, middle, high = at((left + [[0], [width / 2], [width]]).ravel()).reshape(3, -1)
+            low, middle, high = at(np.add.outer([0, width / 2, width], left).ravel()).reshape(3, -1)
             is_done = (np.abs(low + high - 2 * middle) < 1e-7) | (width < 1e-12)
             total += width * (low + 4 * middle + high)[is_done].sum() / 6
             left, width = np.append(left[~is_done], left[~is_done] + width / 2), width / 2
