@@ -186,6 +186,8 @@ def _read_kernel_machine(model: Model, column: int) -> KernelMachine | None:
     if estimator.kernel not in ("rbf", "poly", "sigmoid"):
         return None
     weights = dense(estimator.dual_coef_)
+    if not weights.any():
+        return None  # a constant, with nothing to speed up
     if kind is KernelRidge:
         vectors = dense(estimator.X_fit_)
         gamma = 1 / vectors.shape[1] if estimator.gamma is None else estimator.gamma

@@ -10,6 +10,7 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+import tdaxai as tx
 from tdaxai.models.model import Model
 from tdaxai.models.smooth import read_smooth
 from tdaxai.models.steps import flatten
@@ -47,3 +48,16 @@ def test_formula_and_gradient_follow_the_model(steps, output, y):
 
 def test_votes_have_no_formula():
     assert read_smooth(Model([svm.SVC().fit(X, Y)], "prediction"), 0, 4) is None
+
+
+def test_a_machine_without_support_vectors_gives_no_credit():
+    diagrams = [np.sort(each) for each in np.random.default_rng(0).random((4, 20, 2))]
+    landscape = tx.Landscape(2, 10).fit(diagrams)
+    rows = landscape.transform(diagrams)
+    flat = svm.SVR(epsilon=10).fit(rows, [1, 2, 3, 4])
+    for result in (
+        tx.DiagramExplainer(flat, landscape).explain(diagrams[0]),
+        tx.PathExplainer(flat, rows).explain(rows[0]),
+    ):
+        assert result.prediction == result.base_value == flat.predict(rows[:1])[0]
+        assert not result.values.any()
