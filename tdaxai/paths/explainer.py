@@ -215,6 +215,9 @@ class PathExplainer(Explainer):
         return table, matrix
 
     def _problem(self, sample: Any, settings: dict[str, Any]) -> Problem:
+        """A problem stands in for its sample, which saves a model call for each further path."""
+        if isinstance(sample, Problem):
+            return replace(sample, settings=replace(sample.settings, **settings))
         table, row = self._read(sample)
         [problem] = self._problems(table, row[None], replace(self.settings, **settings))[1].values()
         return problem

@@ -114,14 +114,14 @@ class Scene:
         orders = {
             name: [axes, axes[::-1]] if name == "interventional" else [None] for name in paths
         }
+        posed = single._problem(point, {"target": stage.target})
         traces, others, refusals = {}, {}, []
         for name, path in paths.items():
             try:
                 if name != focus:
                     others[name] = explainer.explain(point, path=path, **settings)
                 traces[name] = [
-                    single.trace(point, path=path, order=order, target=stage.target)
-                    for order in orders[name]
+                    single.trace(posed, path=path, order=order) for order in orders[name]
                 ]
             except ValueError as error:
                 # A model with jumps has Shapley values, though it has no credit along other paths.
