@@ -42,6 +42,10 @@ class Explainer(ABC):
     def _estimates(self, sample: Any, settings: Any) -> Iterator[Explanation]:
         """Ever better explanations of one sample."""
 
+    def _explain_one(self, sample: Any, settings: Any) -> Iterator[Explanation]:
+        """As `_estimates`, but a subclass may skip those that only serve as previews."""
+        return self._estimates(sample, settings)
+
     def _split(self, samples: Any) -> list[Any]:
         """A collection as a list of what `_estimates` takes."""
         return list(samples)
@@ -62,14 +66,19 @@ class Explainer(ABC):
 
     def explain(self, sample: Any, **settings: Any) -> Explanation:
         """Explain one sample."""
-        return last(self.stream(sample, **settings))
+        chosen = replace(self.settings, **settings)
+        result = last(self._explain_one(sample, chosen))
+        warn_unless_converged([result], chosen)
+        return result
 
     def explain_many(
         self, samples: Any, n_jobs: int | None = None, **settings: Any
     ) -> Explanations:
         """Explain each sample as `explain` would, on `n_jobs` joblib workers."""
-        chosen, items = replace(self.settings, **settings), self._split(samples)
-        n_workers, self.finished = effective_n_jobs(n_jobs), {}
+        chosen = replace(self.settings, **settings)
+        items = self._split(samples)
+        n_workers = effective_n_jobs(n_jobs)
+        self.finished = {}
         size = MAX_BATCH if n_workers == 1 else min(len(items) // (8 * n_workers) + 1, MAX_BATCH)
         try:
             with tqdm(total=len(items), delay=2, leave=False, unit="sample") as progress:

@@ -60,6 +60,7 @@ class Explanation:
     output: str
     target: Any = None
     is_class: bool = True
+    scale: str | None = None
     exact: bool = True
     converged: bool = True
     notes: tuple[str, ...] = ()
@@ -143,12 +144,14 @@ class Explanation:
         """
         import shap
 
-        names, values = np.array([str(name) for name in self.names], dtype=object), self.values
+        names = np.array([str(name) for name in self.names], dtype=object)
+        values = self.values
         data = self.data if self.points is None else self.points[:, 1] - self.points[:, 0]
         if self.finalists is not None and len(self.top) < len(values):
             rest = self.prediction - self.base_value - values[self.top].sum()
             names = np.append(names[self.top], f"{len(values) - len(self.top)} others")
-            values, data = np.append(values[self.top], rest), np.append(data[self.top], np.nan)
+            values = np.append(values[self.top], rest)
+            data = np.append(data[self.top], np.nan)
         if not len(values):
             return shap.Explanation(values.copy(), self.base_value)
         return shap.Explanation(
@@ -208,7 +211,8 @@ class Explanations(Sequence[Explanation]):
         """How often each feature is in the top (cut to `k` if given), in a column per class."""
         if not self or self[0].points is not None:
             raise ValueError("top_share compares rows of a table; diagrams share no players.")
-        names, shares = self[0].names, {}
+        names = self[0].names
+        shares = {}
         for group in self.by_target().values():
             picks = np.concatenate([item.top[:k] for item in group])
             shares[group[0].subject] = np.bincount(picks, minlength=len(names)) / len(group)
@@ -232,7 +236,8 @@ class Explanations(Sequence[Explanation]):
                 f"These rows explain different classes, {list(self.by_target())}. "
                 "Explain them with one target, or export by_target()[label]."
             )
-        data, names = np.array([item.data for item in self]), [str(n) for n in self[0].names]
+        data = np.array([item.data for item in self])
+        names = [str(n) for n in self[0].names]
         return shap.Explanation(self.values, self.base_values, data, feature_names=names)
 
     def plot(self) -> "Figure":

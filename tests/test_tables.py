@@ -8,7 +8,8 @@ from pandas.testing import assert_frame_equal
 from scipy import sparse
 from sklearn.linear_model import LinearRegression
 
-from tdaxai.tables import Table, differs, hybrids, split_rows
+from tdaxai.models.model import Model
+from tdaxai.tabular.table import Table, differs, hybrids, split_rows
 
 
 @pytest.fixture
@@ -132,22 +133,35 @@ def test_a_model_cannot_change_the_background():
 def test_columns_follow_the_model():
     frame = pd.DataFrame({"u": [0.0, 1.0], "v": [2.0, 5.0]})
     model = LinearRegression().fit(frame, [0, 1])
-    table = Table.read(frame.assign(label=0)[["v", "label", "u"]], model)
+    table = Table.read(
+        frame.assign(label=0)[["v", "label", "u"]],
+        Model([model]).input_names,
+        Model([model]).n_inputs,
+    )
     assert_frame_equal(table.decode(table.rows.copy()), frame)
-    assert Table.read(frame.to_numpy(), model).names == ("u", "v")
+    assert Table.read(
+        frame.to_numpy(), Model([model]).input_names, Model([model]).n_inputs
+    ).names == ("u", "v")
     with pytest.raises(ValueError, match="could follow either"):
         table.with_sample([0.0, 1.0])
     with pytest.raises(ValueError, match=r"lacks the columns \['v'\]"):
-        Table.read(frame[["u"]], model)
+        Table.read(frame[["u"]], Model([model]).input_names, Model([model]).n_inputs)
 
 
 def test_names_that_lightgbm_changed_or_made_up():
     frame = pd.DataFrame({"a b": np.arange(50.0), "c": 1.0})
     named = lightgbm.LGBMRegressor(n_estimators=1, verbose=-1).fit(frame, frame["a b"])
     bare = lightgbm.LGBMRegressor(n_estimators=1, verbose=-1).fit(frame.to_numpy(), frame["a b"])
-    assert Table.read(frame[["c", "a b"]], named).names == ("a b", "c")
-    assert Table.read(frame[["c", "a b"]], named.booster_).names == ("a b", "c")
-    assert Table.read(frame, bare).names == ("a b", "c")
+    assert Table.read(
+        frame[["c", "a b"]], Model([named]).input_names, Model([named]).n_inputs
+    ).names == ("a b", "c")
+    assert Table.read(
+        frame[["c", "a b"]], Model([named.booster_]).input_names, Model([named.booster_]).n_inputs
+    ).names == ("a b", "c")
+    assert Table.read(frame, Model([bare]).input_names, Model([bare]).n_inputs).names == (
+        "a b",
+        "c",
+    )
 
 
 @pytest.mark.parametrize(

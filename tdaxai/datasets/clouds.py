@@ -35,7 +35,8 @@ def make_orbits(
     for step in range(n_points):
         x = (x + rate * y * (1 - y)) % 1
         y = (y + rate * x * (1 - x)) % 1
-        clouds[:, step, 0], clouds[:, step, 1] = x, y
+        clouds[:, step, 0] = x
+        clouds[:, step, 1] = y
     return clouds, np.array([f"r={value}" for value in rate])
 
 

@@ -29,7 +29,8 @@ def landscape_shapley(diagram: Any, grid: Any, n_layers: int) -> Floats:
            [0.25, 0.25],
            [0.  , 0.  ]])
     """
-    diagram, grid = read_diagram(diagram), read_grid(grid)
+    diagram = read_diagram(diagram)
+    grid = read_grid(grid)
     shape = len(diagram), check_scalar(n_layers, "n_layers", Integral, min_val=1), len(grid)
     check_table(len(diagram), n_layers * len(grid))
     values = np.zeros(shape)
@@ -50,7 +51,8 @@ def landscape_shapley(diagram: Any, grid: Any, n_layers: int) -> Floats:
 
 def linear_credit(blocks: list[Block], weights: Floats, n_players: int) -> tuple[Floats, Bools]:
     """Each player's credit under a weight per column, and whether it reaches any column."""
-    credit, seen = np.zeros(n_players), np.zeros(n_players, dtype=bool)
+    credit = np.zeros(n_players)
+    seen = np.zeros(n_players, dtype=bool)
     for block in blocks:
         own = weights[block.columns] * block.factor
         if isinstance(block, SumBlock):
@@ -84,23 +86,29 @@ def _share_gaps(
     Rising tents rank by birth and falling ones by death, so a merge replaces the sort. Lists are
     filtered by counting with booleans, and indexed without sign, which both save branches.
     """
-    n, one = len(points), np.uint64(1)
-    near, rows = np.empty(2 * n + 1, np.uint64), np.empty(2 * n + 4, np.uint64)
-    heights, worth = np.empty(2 * n + 4), np.empty(n)
+    n = len(points)
+    one = np.uint64(1)
+    near = np.empty(2 * n + 1, np.uint64)
+    rows = np.empty(2 * n + 4, np.uint64)
+    heights = np.empty(2 * n + 4)
+    worth = np.empty(n)
     n_rising = n_near = np.uint64(0)
     for node in range(len(grid)):
         at = grid[node]
         if node % STRETCH == 0:
             # Only the tents that rise or fall on this stretch need a look at each of its nodes.
-            until, n_near = grid[min(node + STRETCH, len(grid)) - 1], np.uint64(0)
+            until = grid[min(node + STRETCH, len(grid)) - 1]
+            n_near = np.uint64(0)
             for index in range(n):
                 near[n_near] = row = np.uint64(by_birth[index])
-                birth, death = points[row, 0], points[row, 1]
+                birth = points[row, 0]
+                death = points[row, 1]
                 n_near += np.uint64((birth < until) & (at - birth <= death - at))
             n_rising = n_near
             for index in range(n):
                 near[n_near] = row = np.uint64(by_death[index])
-                birth, death = points[row, 0], points[row, 1]
+                birth = points[row, 0]
+                death = points[row, 1]
                 n_near += np.uint64((death > at) & (death - until < until - birth))
         rising = end = np.uint64(n + 1)
         for slot in range(n_rising):
@@ -114,18 +122,22 @@ def _share_gaps(
             heights[end] = fall = points[row, 1] - at
             end += np.uint64((fall > 0.0) & (fall < at - points[row, 0]))
         heights[end] = 0.0
-        count, layers = np.int64(end - rising - one), 0.0
+        count = np.int64(end - rising - one)
+        layers = 0.0
         for rank in range(count):
             is_rising = heights[rising] > heights[falling]
             taller = rising if is_rising else falling
-            rows[rank], heights[rank] = rows[taller], heights[taller]
-            rising, falling = rising + np.uint64(is_rising), falling + np.uint64(not is_rising)
+            rows[rank] = rows[taller]
+            heights[rank] = heights[taller]
+            rising = rising + np.uint64(is_rising)
+            falling = falling + np.uint64(not is_rising)
             layers += weights[rank, node] if rank < len(weights) else 0.0
             worth[rank] = layers / (rank + 1)
         below = share = 0.0
         for from_last in range(count):
             place = np.uint64(count - 1 - from_last)
             share += (heights[place] - below) * worth[place]
-            player, below = np.uint64(players[rows[place]]), heights[place]
+            player = np.uint64(players[rows[place]])
+            below = heights[place]
             credit[player] += share
             seen[player] = True

@@ -13,11 +13,18 @@ from tdaxai.explanation import Explanation, Explanations
 from tdaxai.landscapeshap import bounds
 from tdaxai.landscapeshap.blocks import TentBlock
 from tdaxai.landscapeshap.closed_form import linear_credit
-from tdaxai.landscapeshap.games import tent_sizes
-from tdaxai.landscapeshap.intake import Players
-from tdaxai.landscapeshap.methods import DiagramSettings, linear_weights, solve, solve_known
-from tdaxai.landscapeshap.problem import Average, KnownProblem, pose_known, pose_opaque
-from tdaxai.landscapeshap.reading import Reading
+from tdaxai.landscapeshap.game import tent_sizes
+from tdaxai.landscapeshap.inputs.players import Players
+from tdaxai.landscapeshap.inputs.reading import Reading
+from tdaxai.landscapeshap.problem import (
+    Average,
+    KnownProblem,
+    linear_weights,
+    pose_known,
+    pose_opaque,
+)
+from tdaxai.landscapeshap.sampled.solve import solve
+from tdaxai.landscapeshap.solve import DiagramSettings, solve_known
 from tdaxai.models.model import Model
 from tdaxai.topology.cycles import Cycles
 
@@ -63,9 +70,11 @@ class DiagramExplainer(Explainer):
         self, model: Any, featurizer: Any = None, *, k: int | None = None, **settings: Any
     ) -> None:
         super().__init__(DiagramSettings(k=k, **settings))
-        self.model, self.featurizer = model, featurizer
+        self.model = model
+        self.featurizer = featurizer
         self._reading: Reading | None = None
-        parts, output = self._parts, self.settings.output
+        parts = self._parts
+        output = self.settings.output
         self.model_for(output)
         if "max_samples" not in settings and parts.is_known and parts.pipeline(output).is_parsed:
             self.settings = replace(self.settings, max_samples=PARSED_MAX_SAMPLES)
@@ -229,7 +238,8 @@ class DiagramExplainer(Explainer):
         return [sample if isinstance(sample, Players) else next(computed) for sample in given]
 
     def _pose(self, sample: Any, overrides: dict[str, Any]) -> KnownProblem:
-        settings, average = replace(self.settings, **overrides), Average([self.players(sample)])
+        settings = replace(self.settings, **overrides)
+        average = Average([self.players(sample)])
         return pose_known(self._parts.pipeline(settings.output), [average], settings.target)[0]
 
 

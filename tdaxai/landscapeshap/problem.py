@@ -10,14 +10,16 @@ import numpy as np
 from tdaxai.compiled import Bools, Floats
 from tdaxai.explanation import Explanation
 from tdaxai.landscapeshap.blocks import Block
-from tdaxai.landscapeshap.counts import Counts, read_counts, sums_along
-from tdaxai.landscapeshap.games import BlackBoxGame
-from tdaxai.landscapeshap.intake import Players
-from tdaxai.landscapeshap.pipeline import KnownPipeline, OpaquePipeline
-from tdaxai.landscapeshap.walk import Cells, coalition_features, flatten_blocks
+from tdaxai.landscapeshap.game import BlackBoxGame
+from tdaxai.landscapeshap.inputs.pipeline import KnownPipeline, OpaquePipeline
+from tdaxai.landscapeshap.inputs.players import Players
+from tdaxai.landscapeshap.sampled.incremental import Cells, coalition_features, flatten_blocks
+from tdaxai.landscapeshap.trees.split_counts import Counts, read_counts, sums_along
 from tdaxai.models.model import Model
 from tdaxai.models.steps import dense, transform
 from tdaxai.topology.diagram import Diagram, keep_rows
+
+UNFAITHFUL = "The parsed model departs from the model's own output, so the model itself was called."
 
 
 class Average(NamedTuple):
@@ -76,7 +78,8 @@ class Problem:
 
     def result(self, values: Floats, method: str, n_unseen: int, **fields: Any) -> Explanation:
         """An explanation with these credits, known exactly."""
-        diagram, notes = self.average.diagram, list(self.notes)
+        diagram = self.average.diagram
+        notes = list(self.notes)
         if n_unseen:
             notes.append(f"The model cannot see {n_unseen} of the {len(values)} points.")
         fields = {"base_value": self.base_value, "prediction": self.prediction} | fields
@@ -120,7 +123,9 @@ class KnownProblem(Problem):
     @cached_property
     def counts(self) -> Counts | str:
         """The trees' splits as counts of points, or why they are not."""
-        ensemble, sources, cells = self.pipeline.ensemble, self.pipeline.sources, self.cells
+        ensemble = self.pipeline.ensemble
+        sources = self.pipeline.sources
+        cells = self.cells
         if ensemble is None or ensemble.has_categories:
             return "some splits are not thresholds"
         if sources is None:
@@ -132,7 +137,8 @@ class KnownProblem(Problem):
         )
         if counts is None:
             return "too many tents overlap"
-        n, everyone = len(cells.vectors), np.ones((1, len(cells.vectors)), dtype=np.int64)
+        n = len(cells.vectors)
+        everyone = np.ones((1, len(cells.vectors)), dtype=np.int64)
         sums = (
             sums_along(counts, ensemble.value, everyone, np.array([n]))[0, [0, n]] + ensemble.offset
         )
@@ -140,6 +146,16 @@ class KnownProblem(Problem):
         if not self.agrees(ends[0], ends[1], ensemble.resolution):
             return "their parsed copy departs from the model's own output"
         return counts
+
+
+def linear_weights(problem: KnownProblem) -> Floats | None:
+    """A weight per feature, if the model is affine and these give its own outputs."""
+    affine = problem.pipeline.affine
+    if affine is None:
+        return None
+    weights = affine.matrix[:, problem.column]
+    offset = affine.offset[problem.column]
+    return weights if problem.agrees(offset, offset + problem.features @ weights) else None
 
 
 def pose_known(pipeline: KnownPipeline, averages: list[Average], target: Any) -> list[KnownProblem]:
@@ -166,7 +182,8 @@ def pose_opaque(
     steps: list[Any], output: str, average: Average, target: Any
 ) -> tuple[Problem, BlackBoxGame]:
     """The problem and its game, for steps that can only be called."""
-    starts, diagram = average.starts, average.diagram
+    starts = average.starts
+    diagram = average.diagram
     everyone = np.ones((1, len(diagram)), dtype=bool)
     example = max(average.parts, key=lambda part: len(part.rows))
     pipeline = OpaquePipeline(steps, output, keep_rows(example.source, example.rows >= 0))
@@ -181,7 +198,8 @@ def pose_opaque(
             shares.append(pipeline.features(subsets, kept.any(axis=1)))
         return shares[0] if len(shares) == 1 else np.tensordot(average.weights, shares, 1)
 
-    model, notes = pipeline.model, []
+    model = pipeline.model
+    notes = []
     is_endless = pipeline.has_features and np.isinf(diagram.points).any()
     if is_endless and not np.isfinite(features(everyone)).all():
         raise _undefined_features(diagram)

@@ -105,7 +105,8 @@ def _step_matrix(step: Any, width: int) -> Any:
 
 def _estimator_weights(model: Model, width: int) -> Floats | None:
     """The (inputs, outputs) weights of the last step."""
-    estimator, kind = model.estimator, type(model.estimator)
+    estimator = model.estimator
+    kind = type(model.estimator)
     if model.classes is not None and model.output != "margin":
         return None
     if kind is linear_model.RANSACRegressor:

@@ -54,6 +54,16 @@ class Model:
         self.classes = None if labels is None else np.asarray(labels).tolist()
         self._resolution = 1e-9
 
+    @property
+    def input_names(self) -> tuple[Any, ...] | None:
+        """The names of the columns that the model was fitted on."""
+        return _fitted_names([*self.steps, self.estimator][0])
+
+    @property
+    def n_inputs(self) -> int | None:
+        """The number of columns that the model was fitted on."""
+        return getattr([*self.steps, self.estimator][0], "n_features_in_", None)
+
     def scores(self, rows: Any) -> Floats:
         """The output as (rows, columns). The model may overwrite `rows`, so pass a copy."""
         n_rows = rows.shape[0] if hasattr(rows, "shape") else len(rows)
@@ -116,3 +126,16 @@ class Model:
         """Whether a parsed copy gives the model's own scores, to the library's precision."""
         slack = max(resolution, self._resolution) * np.abs(own).max(initial=0.0) + 1e-13
         return bool(np.abs(copied - own).max(initial=0.0) <= slack)
+
+
+def _fitted_names(step: Any) -> tuple[Any, ...] | None:
+    """The column names that an estimator or a bare booster was fitted with."""
+    library = type(step).__module__.partition(".")[0]
+    names = getattr(step, "feature_names_in_", None)
+    if names is None and library == "xgboost":
+        names = getattr(step, "feature_names", None)
+    if names is None and library == "lightgbm" and hasattr(step, "feature_name"):
+        names = step.feature_name()
+    if names is None or list(names) == [f"Column_{at}" for at in range(len(names))]:
+        return None  # LightGBM makes up such names for an array
+    return tuple(np.asarray(names, dtype=object))

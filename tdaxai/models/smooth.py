@@ -61,7 +61,8 @@ class Network:
         return slope @ self.first.T
 
     def _forward(self, products: Floats) -> list[Floats]:
-        sums, layers = np.add(products, self.biases[0], out=products), []
+        sums = np.add(products, self.biases[0], out=products)
+        layers = []
         for weights, bias in zip(self.weights[1:], self.biases[1:], strict=True):
             layers.append(_ACTIVATIONS[self.activation][0](sums))
             sums = layers[-1] @ weights + bias
@@ -85,11 +86,17 @@ class KernelMachine:
         is_used = weights.reshape(len(weights), -1).any(axis=1)
         self.first = np.ascontiguousarray(vectors[is_used].T)
         self._squared_norms = (self.first**2).sum(axis=0)
-        self._weights, self._intercept, self._gamma = weights[is_used], intercept, gamma
-        self._kernel, self._shift = estimator.kernel, estimator.coef0
+        self._weights = weights[is_used]
+        self._intercept = intercept
+        self._gamma = gamma
+        self._kernel = estimator.kernel
+        self._shift = estimator.coef0
         self._degree = estimator.degree
         if self._kernel == "linear":
-            self._kernel, self._gamma, self._shift, self._degree = "poly", 1.0, 0.0, 1
+            self._kernel = "poly"
+            self._gamma = 1.0
+            self._shift = 0.0
+            self._degree = 1
 
     def finish(self, products: Floats, squared_norms: Floats) -> Floats:
         """The output, from the rows' products with `first` (overwritten) and squared norms."""
@@ -151,7 +158,8 @@ def read_pairwise_margins(model: Model, n_inputs: int) -> Smooth | None:
     front = read_steps(model.steps, n_inputs)
     if front is None or machine.kernel not in ("linear", "rbf", "poly", "sigmoid"):
         return None
-    dual, n_classes = dense(machine._dual_coef_), len(machine.classes_)
+    dual = dense(machine._dual_coef_)
+    n_classes = len(machine.classes_)
     first, second = np.triu_indices(n_classes, 1)
     owners = np.repeat(np.arange(n_classes), machine.n_support_)[:, None]
     weights = (owners == first) * dual[second - 1].T + (owners == second) * dual[first].T
@@ -162,24 +170,32 @@ def read_pairwise_margins(model: Model, n_inputs: int) -> Smooth | None:
 
 
 def _read_network(model: Model, column: int) -> Network | None:
-    estimator, kind = model.estimator, type(model.estimator)
+    estimator = model.estimator
+    kind = type(model.estimator)
     if model.classes is not None and model.output != "probability":
         return None
     if kind in (MLPClassifier, MLPRegressor):
-        weights, biases = estimator.coefs_, estimator.intercepts_
-        activation, link = estimator.activation, estimator.out_activation_
+        weights = estimator.coefs_
+        biases = estimator.intercepts_
+        activation = estimator.activation
+        link = estimator.out_activation_
     elif kind in (LogisticRegression, LogisticRegressionCV):
-        weights, biases = [dense(estimator.coef_).T], [estimator.intercept_]
-        activation, link = "identity", "softmax" if weights[0].shape[1] > 1 else "logistic"
+        weights = [dense(estimator.coef_).T]
+        biases = [estimator.intercept_]
+        activation = "identity"
+        link = "softmax" if weights[0].shape[1] > 1 else "logistic"
     else:
         return None
-    weights, biases = [dense(part) for part in weights], [dense(part) for part in biases]
-    weights[-1], biases[-1] = model.as_columns(weights[-1]), model.as_columns(biases[-1])
+    weights = [dense(part) for part in weights]
+    biases = [dense(part) for part in biases]
+    weights[-1] = model.as_columns(weights[-1])
+    biases[-1] = model.as_columns(biases[-1])
     return Network(weights, biases, activation, link, column)
 
 
 def _read_kernel_machine(model: Model, column: int) -> KernelMachine | None:
-    estimator, kind = model.estimator, type(model.estimator)
+    estimator = model.estimator
+    kind = type(model.estimator)
     is_svm = kind in (svm.SVC, svm.NuSVC, svm.OneClassSVM) and model.output == "margin"
     if not (is_svm or kind in (svm.SVR, svm.NuSVR, KernelRidge)):
         return None

@@ -8,12 +8,12 @@ import numpy as np
 
 from tdaxai.compiled import Bools, Floats
 from tdaxai.models.model import Model
+from tdaxai.paths.decompose import Term, split_terms
 from tdaxai.paths.formula import Formula, Opaque
 from tdaxai.paths.front import single_columns
 from tdaxai.paths.reading import Reader, encoded_features, is_faithful
-from tdaxai.paths.terms import Term, split_terms
 from tdaxai.paths.woods import Woods
-from tdaxai.tables import Table
+from tdaxai.tabular.table import Table
 
 N_WITNESSES = 8
 UNFAITHFUL = "The model's structure, as read, does not give its own output, so it was only called."
@@ -33,7 +33,8 @@ class Library:
     """The readings of one model, which explainers with other references share."""
 
     def __init__(self, n_features: int, gradient: Any) -> None:
-        self._n_features, self._gradient = n_features, gradient
+        self._n_features = n_features
+        self._gradient = gradient
         self.forget()
 
     def forget(self) -> None:
@@ -60,7 +61,8 @@ class Library:
         )
 
     def _describe(self, formula: Formula, model: Model) -> Reading:
-        categorical, woods = np.zeros(self._n_features, dtype=bool), formula.woods()
+        categorical = np.zeros(self._n_features, dtype=bool)
+        woods = formula.woods()
         categorical[list(encoded_features(model, self._n_features))] = True
         for each in woods:
             categorical[each.categorical] = True
@@ -80,7 +82,8 @@ class Background:
     """The references' weights, and their scores for each output that was asked for."""
 
     def __init__(self, n_references: int, weights: Any, library: Library) -> None:
-        self.weights, self._library = _shares(weights, n_references), library
+        self.weights = _shares(weights, n_references)
+        self._library = library
         self._witnesses = np.unique(np.linspace(0, n_references - 1, N_WITNESSES).astype(int))
         self._scored: dict[tuple, Scored] = {}
 
@@ -90,7 +93,8 @@ class Background:
         known = self._scored.get(key)
         asked = table.rows if known is None else table.rows[self._witnesses]
         scores = table.apply(model.scores, np.vstack([rows, asked]))
-        own, others = scores[: len(rows)], scores[len(rows) :]
+        own = scores[: len(rows)]
+        others = scores[len(rows) :]
         if known is None:
             known = self._scored[key] = Scored(others)
         elif not (

@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tdaxai.compiled import Floats, Ints
-from tdaxai.explainer import Explainer, warn_unless_converged
+from tdaxai.explainer import Explainer
 from tdaxai.explanation import Explanation
 from tdaxai.models.model import Model
 from tdaxai.models.steps import flatten
 from tdaxai.paths.background import Background, Library
-from tdaxai.paths.discrete import Discreteness, find_features
-from tdaxai.paths.neighbours import Cost, Neighbourhood
+from tdaxai.paths.geometry.discrete import Discreteness, find_features
+from tdaxai.paths.geometry.likely import Cost, Neighbourhood
+from tdaxai.paths.geometry.routes import Path, lay_paths
 from tdaxai.paths.problem import Problem
-from tdaxai.paths.routes import Path, lay_paths
 from tdaxai.paths.settings import PathSettings
 from tdaxai.paths.trace import Ruler, Trace, mean_distance, trace_path
-from tdaxai.tables import Table, split_rows
+from tdaxai.tabular.table import Table, split_rows
 
 ORDERS_IN_A_TRACE = 1024
 
@@ -93,8 +93,8 @@ class PathExplainer(Explainer):
     ) -> None:
         super().__init__(PathSettings(path=path, **settings))
         self.model = model
-        self.model_for(self.settings.output)
-        self.table = Table.read(background, flatten(model)[0])
+        called = self.model_for(self.settings.output)
+        self.table = Table.read(background, called.input_names, called.n_inputs)
         self.data = self.table.rows
         if data is not None:
             self.table, self.data = self._read_many(data, "data")
@@ -117,21 +117,17 @@ class PathExplainer(Explainer):
 
     def against(self, references: Any, weights: Any = None) -> "PathExplainer":
         """A copy with other references, which shares the parsed model and the data."""
-        other, (table, rows) = copy.copy(self), self._read_many(references, "references")
-        other.table, other.finished = replace(table, rows=rows), {}
+        other = copy.copy(self)
+        (table, rows) = self._read_many(references, "references")
+        other.table = replace(table, rows=rows)
+        other.finished = {}
         other._background = Background(len(rows), weights, self._library)
         return other
 
-    def explain(self, sample: Any, **settings: Any) -> Explanation:
-        """Explain one sample."""
-        chosen = replace(self.settings, **settings)
-        [result] = self._explain_batch([sample], chosen)
-        warn_unless_converged([result], chosen)
-        return result
-
     def outputs(self, matrix: Any, **settings: Any) -> Floats:
         """The explained output on numeric rows. Give a `target` to hold one class for all."""
-        chosen, rows = replace(self.settings, **settings), np.array(matrix, dtype=float, ndmin=2)
+        chosen = replace(self.settings, **settings)
+        rows = np.array(matrix, dtype=float, ndmin=2)
         model = self.model_for(chosen.output)
         scores = self.table.apply(model.scores, rows)
         columns = model.choose_columns(chosen.target, self.table.decode(rows), scores)
@@ -163,7 +159,8 @@ class PathExplainer(Explainer):
         problem = explainer._problem(sample, settings)
         [(_, legs)] = self._lay(problem, self._order(order))
         ruler = Ruler(legs, self._neighbourhood.spread, problem.table.coded)
-        terms, effort = problem.reading.terms, problem.effort(ORDERS_IN_A_TRACE)
+        terms = problem.reading.terms
+        effort = problem.effort(ORDERS_IN_A_TRACE)
         return trace_path(terms, problem.table, legs, ruler, problem.scores[0], effort)
 
     def straying(self, sample: Any, **settings: Any) -> float:
@@ -171,7 +168,8 @@ class PathExplainer(Explainer):
 
         For the interventional path, each reference gets random orders and their reverses.
         """
-        problem, (n_references, n_features) = self._problem(sample, settings), self.references.shape
+        problem = self._problem(sample, settings)
+        (n_references, n_features) = self.references.shape
         orders = [self._order(None)]
         if problem.settings.path == "interventional":
             shape = (1 if n_features <= 2 else 1 + 16 // n_references, n_references, n_features)
@@ -189,6 +187,9 @@ class PathExplainer(Explainer):
 
     def _estimates(self, sample: Any, settings: PathSettings) -> Iterator[Explanation]:
         return self._problem(sample, vars(settings)).estimates(0)
+
+    def _explain_one(self, sample: Any, settings: PathSettings) -> Iterator[Explanation]:
+        return self._explain_batch([sample], settings)
 
     def _explain_batch(self, samples: list[Any], settings: PathSettings) -> Iterator[Explanation]:
         for table, group in itertools.groupby(map(self._read, samples), lambda row: row.table):
@@ -226,7 +227,9 @@ class PathExplainer(Explainer):
         self, table: Table, rows: Floats, settings: PathSettings
     ) -> tuple[list[int], dict[int, Problem]]:
         """Each row's output column, and a problem for the rows of each column."""
-        model, background, problems = self.model_for(settings.output), self._background, {}
+        model = self.model_for(settings.output)
+        background = self._background
+        problems = {}
         scores, scored = background.score(model, table, rows)
         columns = model.choose_columns(settings.target, table.decode(rows.copy()), scores)
         for column in set(columns):

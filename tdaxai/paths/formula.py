@@ -14,9 +14,9 @@ from tdaxai.compiled import Floats, Ints
 from tdaxai.models.model import Model
 from tdaxai.models.smooth import Network, Smooth
 from tdaxai.paths.front import Front
-from tdaxai.paths.legs import sum_by
+from tdaxai.paths.geometry.segments import sum_by
 from tdaxai.paths.woods import Woods
-from tdaxai.tables import BATCH_CELLS, Table
+from tdaxai.tabular.table import BATCH_CELLS, Table
 
 
 class Site(NamedTuple):
@@ -85,8 +85,11 @@ class Formula:
         The most numbers that it holds for a row, and about how often it bends along a leg.
     """
 
-    is_flat, has_gradient, calls_model = True, True, False
-    width, n_kinks = 1, 0
+    is_flat = True
+    has_gradient = True
+    calls_model = False
+    width = 1
+    n_kinks = 0
 
     def batch_size(self, table: Table) -> int:
         """How many rows to evaluate at once."""
@@ -127,7 +130,8 @@ class TreeScore(Formula):
     column: int
 
     def value(self, site: Site) -> Floats:
-        sums, link = site.held[self.trees], self.trees.ensemble.link
+        sums = site.held[self.trees]
+        link = self.trees.ensemble.link
         return (sums if link is None else link(sums))[:, self.column]
 
     def plateaus(self) -> Iterator[Woods]:
@@ -155,10 +159,13 @@ class Stepwise(Formula):
 class Opaque(Formula):
     """A model that can only be called, perhaps with a gradient that its user wrote."""
 
-    is_flat, calls_model = False, True
+    is_flat = False
+    calls_model = True
 
     def __init__(self, model: Model, column: int, gradient: Callable[..., Any] | None) -> None:
-        self.model, self.column, self.gradient = model, column, gradient
+        self.model = model
+        self.column = column
+        self.gradient = gradient
         self.has_gradient = gradient is not None
 
     def value(self, site: Site) -> Floats:
@@ -189,10 +196,13 @@ class Composite(Formula):
     def __init__(
         self, top: Linear | Smooth | Calibration, members: list[Formula], front: Front | None
     ) -> None:
-        self.top, self.members, self.front = top, members, front
+        self.top = top
+        self.members = members
+        self.front = front
         self.is_flat = front is None and all(member.is_flat for member in members)
         widths = [1, *(member.width for member in members), front.width if front else 0]
-        self.n_kinks, self._relu = sum(member.n_kinks for member in members), None
+        self.n_kinks = sum(member.n_kinks for member in members)
+        self._relu = None
         if isinstance(top, Smooth):
             widths.append(top.core.first.shape[1])
             if isinstance(top.core, Network) and top.core.activation == "relu" and not members:
@@ -208,7 +218,8 @@ class Composite(Formula):
         return self.top(self._inputs(site))
 
     def change(self, site: Site, shift: Floats) -> Floats:
-        slopes, total = self._top_gradient(site), np.zeros(shift.shape)
+        slopes = self._top_gradient(site)
+        total = np.zeros(shift.shape)
         for slope, member in zip(slopes.T, self.members, strict=False):
             if not member.is_flat:
                 total += slope[:, None] * member.change(site, shift)
@@ -254,7 +265,8 @@ def by_owner(columns: Floats, front: Front, n_features: int) -> Floats:
 
 def _relu_kinks(network: Network, start: Floats, end: Floats) -> tuple[Ints, Floats]:
     """Each layer's sums are linear between the kinks of the layers before it."""
-    pair, share = np.repeat(np.arange(len(start)), 2), np.tile([0.0, 1.0], len(start))
+    pair = np.repeat(np.arange(len(start)), 2)
+    share = np.tile([0.0, 1.0], len(start))
     for depth in range(1, len(network.weights)):
         values = start[pair] + share[:, None] * (end - start)[pair]
         for weights, bias in zip(network.weights[:depth], network.biases, strict=False):
@@ -266,5 +278,6 @@ def _relu_kinks(network: Network, start: Floats, end: Floats) -> tuple[Ints, Flo
         pair = np.concatenate([pair, pair[at]])
         share = np.concatenate([share, share[at] + part * (share[at + 1] - share[at])])
         order = np.lexsort((share, pair))
-        pair, share = pair[order], share[order]
+        pair = pair[order]
+        share = share[order]
     return pair, share

@@ -9,7 +9,7 @@ import numpy as np
 from tdaxai.compiled import Bools, Floats, Ints
 from tdaxai.models.steps import dense, transform
 from tdaxai.paths.lineage import Shape, trace_columns
-from tdaxai.tables import BATCH_CELLS, Table
+from tdaxai.tabular.table import BATCH_CELLS, Table
 
 
 class Front:
@@ -60,14 +60,17 @@ class _Interpolant:
     """Scaled columns as lines through their known values, and encoded ones as look-ups."""
 
     def __init__(self, points: Floats, columns: Floats, owner: Ints, is_coded: Bools) -> None:
-        inputs, every = points[:, owner], np.arange(len(owner))
+        inputs = points[:, owner]
+        every = np.arange(len(owner))
         is_number = np.isfinite(inputs)
         low = np.where(is_number, inputs, np.inf).argmin(axis=0), every
         high = np.where(is_number, inputs, -np.inf).argmax(axis=0), every
         span = np.where(inputs[high] > inputs[low], inputs[high], np.inf) - np.nan_to_num(
             inputs[low]
         )
-        self._owner, self._origin, self._level = owner, inputs[low], columns[low]
+        self._owner = owner
+        self._origin = inputs[low]
+        self._level = columns[low]
         self._slope = (columns[high] - columns[low]) / span
         self._filler = columns[is_number.argmin(axis=0), every]
         self._codes = []

@@ -76,7 +76,8 @@ def _side_by_side(parts: Sequence[Lineage]) -> Lineage:
 
 def _through_step(step: Any, columns: Lineage) -> Lineage:
     # Exact types only: a subclass may transform in any way it likes.
-    kind, every = type(step), np.arange(len(columns.owner))
+    kind = type(step)
+    every = np.arange(len(columns.owner))
     if kind in _SCALERS:
         return columns.take(every, Shape.MONOTONE if getattr(step, "clip", 0) else Shape.AFFINE)
     if kind in _MONOTONE_STEPS:

@@ -8,11 +8,11 @@ from scipy import special
 
 from tdaxai.compiled import Floats, Ints
 from tdaxai.models.smooth import Smooth
-from tdaxai.paths.crossings import TICKS
 from tdaxai.paths.formula import Composite, Site, slopes_of
 from tdaxai.paths.front import Front
+from tdaxai.paths.gig.tree_crossings import TICKS
 from tdaxai.paths.woods import LEAST_SLACK
-from tdaxai.tables import Table
+from tdaxai.tabular.table import Table
 
 N_SCANNED = 256
 FINEST = TICKS >> 26
@@ -47,7 +47,8 @@ class Coupling(NamedTuple):
     column: int
 
     def state(self, margins: Floats) -> Floats:
-        counts, is_open = np.zeros(len(margins)), np.ones(len(margins), dtype=bool)
+        counts = np.zeros(len(margins))
+        is_open = np.ones(len(margins), dtype=bool)
         for _, residual in self._sweeps(margins, max(100, self.n_classes) - 1):
             is_open &= residual >= 0.005 / self.n_classes
             if not is_open.any():
@@ -70,21 +71,25 @@ class Coupling(NamedTuple):
 
     def _sweeps(self, margins: Floats, most: int) -> Iterator[tuple[Floats, Floats]]:
         """The probability and the residual, at the start and after each Gauss-Seidel sweep."""
-        size, every = self.n_classes, np.arange(self.n_classes)
+        size = self.n_classes
+        every = np.arange(self.n_classes)
         first, second = np.triu_indices(size, 1)
         duels = special.expit(-(margins * self.slope + self.shift)).clip(1e-7, 1 - 1e-7).T
         beats = np.zeros((size, size, len(margins)))
-        beats[first, second], beats[second, first] = duels, 1 - duels
+        beats[first, second] = duels
+        beats[second, first] = 1 - duels
         form = -beats * beats.swapaxes(0, 1)
         form[every, every] = (beats**2).sum(axis=0)
-        chances, pull = np.full(form.shape[1:], 1 / size), form.mean(axis=1)
+        chances = np.full(form.shape[1:], 1 / size)
+        pull = form.mean(axis=1)
         for _ in range(most + 1):
             residual = np.abs(pull - (chances * pull).sum(axis=0)).max(axis=0)
             yield chances[self.column].copy(), residual
             for at in every:
                 step = ((chances * pull).sum(axis=0) - pull[at]) / form[at, at]
                 chances[at] += step
-                chances, pull = chances / (1 + step), (pull + step * form[at]) / (1 + step)
+                chances = chances / (1 + step)
+                pull = (pull + step * form[at]) / (1 + step)
 
 
 class OfMargins(Composite):
@@ -100,7 +105,8 @@ class OfMargins(Composite):
         return self._function(super().value(site), site.held[self])
 
     def _top_gradient(self, site: Site) -> Floats:
-        inputs, held = self._inputs(site), site.held[self]
+        inputs = self._inputs(site)
+        held = site.held[self]
         mix = slopes_of(lambda margins: self._function(margins, held), self.top(inputs))
         return self.top.gradient(inputs, mix)
 
@@ -110,8 +116,10 @@ class Machine(OfMargins):
 
     def __init__(self, margins: Smooth, front: Front, rule: Votes | Coupling, n_classes: int):
         super().__init__(margins, front, rule.value)
-        self.rule, self.border = rule, OfMargins(margins, front, rule.border)
-        self.width, self.n_kinks = max(self.width, 2 * n_classes**2), N_SCANNED // 4
+        self.rule = rule
+        self.border = OfMargins(margins, front, rule.border)
+        self.width = max(self.width, 2 * n_classes**2)
+        self.n_kinks = N_SCANNED // 4
 
     def hold(self, table: Table, rows: Floats) -> Floats:
         return self.state(Site(table, rows, {}, {}))
@@ -143,7 +151,8 @@ class Scan:
         is_cell = (states[:-1] != states[1:]).any(axis=1) & (np.diff(keys // self._SPAN) == 0)
         # What changes as a discrete feature switches is that feature's doing.
         at = np.flatnonzero(is_cell & (np.diff(keys) > 2 * LEAST_SLACK))
-        found, cells = [(keys, states)], (keys[at], keys[at + 1], states[at], states[at + 1])
+        found = [(keys, states)]
+        cells = (keys[at], keys[at + 1], states[at], states[at + 1])
         while (cells[1] - cells[0]).max(initial=0) > FINEST:
             low, high, before, after = cells
             middle = (low + high) // 2
@@ -154,7 +163,8 @@ class Scan:
             cells = low[at], high[at], before[at], after[at]
         keys, states = map(np.concatenate, zip(*found, strict=True))
         self._keys, first = np.unique(keys, return_index=True)
-        self._states, slack = states[first], (cells[1] - cells[0] + 1) // 2
+        self._states = states[first]
+        slack = (cells[1] - cells[0] + 1) // 2
         self.crossings = (*self._locate(cells[0] + slack), slack)
 
     def held(self, legs: Ints, times: Floats) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 
 from tdaxai.compiled import Bools, Floats, Ints, kernel
 from tdaxai.models.trees.ensemble import Splits, goes_left
-from tdaxai.paths.crossings import Forest
+from tdaxai.paths.gig.tree_crossings import Forest
 
 MAX_WIDTH = 12
 MAX_PATTERNS = 2**23
@@ -41,7 +41,8 @@ class Outline(NamedTuple):
 
     def shallow(self, n_references: int) -> Bools:
         """The trees that are worth tables of patterns, as far as those fit in memory."""
-        starts, widths = self.bounds[:-1, 1], np.minimum(self.leaves[:, 1], MAX_WIDTH + 1)
+        starts = self.bounds[:-1, 1]
+        widths = np.minimum(self.leaves[:, 1], MAX_WIDTH + 1)
         n_pairs = np.add.reduceat(np.where(widths > MAX_WIDTH, np.inf, 3.0**widths), starts)
         pays = n_pairs <= PAIRS_PER_REFERENCE * n_references * np.diff(self.bounds[:, 1])
         sizes = np.where(pays, np.add.reduceat(2.0**widths, starts), np.inf)
@@ -61,30 +62,45 @@ def outline_trees(forest: Forest) -> Outline:
 
 @kernel
 def _walk(forest: Forest) -> tuple[Ints, Ints, Ints, Ints]:
-    splits, size = forest.splits, len(forest.splits.feature)
-    inner, leaves = np.empty((size, 2), np.uint32), np.empty((size, 2), np.uint32)
+    splits = forest.splits
+    size = len(forest.splits.feature)
+    inner = np.empty((size, 2), np.uint32)
+    leaves = np.empty((size, 2), np.uint32)
     features = np.empty((size, MAX_WIDTH), np.uint32)
     bounds = np.zeros((len(splits.roots) + 1, 2), np.int64)
-    stack, branch = np.empty((forest.depth + 2, 2), np.int64), np.empty(forest.depth + 1, np.int64)
+    stack = np.empty((forest.depth + 2, 2), np.int64)
+    branch = np.empty(forest.depth + 1, np.int64)
     n_inner = n_leaves = 0
     for tree in range(len(splits.roots)):
-        level, stack[0, 0], stack[0, 1] = 0, splits.roots[tree], 0
+        level = 0
+        stack[0, 0] = splits.roots[tree]
+        stack[0, 1] = 0
         while level >= 0:
-            node, width = stack[level, 0], stack[level, 1]
+            node = stack[level, 0]
+            width = stack[level, 1]
             if splits.feature[node] < 0:
-                leaves[n_leaves, 0], leaves[n_leaves, 1] = node, width
+                leaves[n_leaves, 0] = node
+                leaves[n_leaves, 1] = width
                 for bit in range(min(width, MAX_WIDTH)):
                     features[n_leaves, bit] = branch[bit]
-                n_leaves, level = n_leaves + 1, level - 1
+                n_leaves = n_leaves + 1
+                level = level - 1
                 continue
-            bit, branch[width] = 0, forest.owner[splits.feature[node]]
+            bit = 0
+            branch[width] = forest.owner[splits.feature[node]]
             while branch[bit] != branch[width]:
                 bit += 1
-            inner[n_inner, 0], inner[n_inner, 1], width = node, bit, max(width, bit + 1)
-            stack[level, 0], stack[level, 1] = splits.right[node], width
-            n_inner, level = n_inner + 1, level + 1
-            stack[level, 0], stack[level, 1] = splits.left[node], width
-        bounds[tree + 1, 0], bounds[tree + 1, 1] = n_inner, n_leaves
+            inner[n_inner, 0] = node
+            inner[n_inner, 1] = bit
+            width = max(width, bit + 1)
+            stack[level, 0] = splits.right[node]
+            stack[level, 1] = width
+            n_inner = n_inner + 1
+            level = level + 1
+            stack[level, 0] = splits.left[node]
+            stack[level, 1] = width
+        bounds[tree + 1, 0] = n_inner
+        bounds[tree + 1, 1] = n_leaves
     return inner[:n_inner], leaves[:n_leaves], features[:n_leaves], bounds
 
 
@@ -92,11 +108,15 @@ def _walk(forest: Forest) -> tuple[Ints, Ints, Ints, Ints]:
 def _find_patterns(splits: Splits, root: int, inner: Ints, columns: Floats, patterns: Ints) -> None:
     """Each row's pattern at every node of one tree, whose root has the first row of `patterns`."""
     for at in range(len(inner)):
-        node, flag = inner[at, 0], 1 << inner[at, 1]
-        here, column = np.uint64(node - root), np.uint64(splits.feature[node])
-        left, right = np.uint64(splits.left[node] - root), np.uint64(splits.right[node] - root)
+        node = inner[at, 0]
+        flag = 1 << inner[at, 1]
+        here = np.uint64(node - root)
+        column = np.uint64(splits.feature[node])
+        left = np.uint64(splits.left[node] - root)
+        right = np.uint64(splits.right[node] - root)
         by_category = splits.member_bounds[node] < splits.member_bounds[node + 1]
-        threshold, missing_left = splits.threshold[node], splits.missing_left[node]
+        threshold = splits.threshold[node]
+        missing_left = splits.missing_left[node]
         for row in range(columns.shape[1]):
             x = columns[column, row]
             is_left = (x <= threshold) | (np.isnan(x) & missing_left)
@@ -111,7 +131,8 @@ def weigh_patterns(
     forest: Forest, outline: Outline, columns: Floats, weights: Floats, room: Ints, tables: Floats
 ) -> None:
     """Add each reference's weight to its pattern at every leaf. `columns` is (columns, rows)."""
-    bounds, base = outline.bounds, 0
+    bounds = outline.bounds
+    base = 0
     for tree, root in enumerate(forest.splits.roots):
         inner = outline.inner[bounds[tree, 0] : bounds[tree + 1, 0]]
         _find_patterns(forest.splits, root, inner, columns, room)
@@ -131,19 +152,27 @@ def sum_patterns(leaves: Ints, value: Floats, shares: Floats, tables: Floats) ->
     B + j, which leaves the patterns that hold j. The spare second sum at the empty B holds the
     weight of the references that reach the leaf.
     """
-    weights, base = np.empty(2**MAX_WIDTH), 0
+    weights = np.empty(2**MAX_WIDTH)
+    base = 0
     for at in range(len(leaves)):
         size = 1 << leaves[at, 1]
         for pattern in range(size):
             weights[pattern] = tables[base + pattern, 0] * value[leaves[at, 0]]
         for pattern in range(size):
-            free, b = (size - 1) & ~pattern, N_SET[pattern]
-            others, fewer, first, second = free, np.uint64(max(b - 1, 0)), 0.0, 0.0
+            free = (size - 1) & ~pattern
+            b = N_SET[pattern]
+            others = free
+            fewer = np.uint64(max(b - 1, 0))
+            first = 0.0
+            second = 0.0
             while others:
-                weight, a = weights[np.uint64(others)], N_SET[np.uint64(others)]
-                first, second = first + weight * shares[a, b], second + weight * shares[a, fewer]
+                weight = weights[np.uint64(others)]
+                a = N_SET[np.uint64(others)]
+                first = first + weight * shares[a, b]
+                second = second + weight * shares[a, fewer]
                 others = (others - 1) & free
-            tables[base + pattern, 0], tables[base + pattern, 1] = first, second
+            tables[base + pattern, 0] = first
+            tables[base + pattern, 1] = second
         tables[base, 1] = weights[0]
         base += size
 
@@ -153,18 +182,23 @@ def credit_patterns(
     forest: Forest, outline: Outline, columns: Floats, tables: Floats, room: Ints, credit: Floats
 ) -> None:
     """Add each row's credit, from the tables of `sum_patterns`."""
-    bounds, features, shares, base = outline.bounds, outline.features, forest.shares, 0
+    bounds = outline.bounds
+    features = outline.features
+    shares = forest.shares
+    base = 0
     parts = np.empty(2)
     for tree, root in enumerate(forest.splits.roots):
         inner = outline.inner[bounds[tree, 0] : bounds[tree + 1, 0]]
         _find_patterns(forest.splits, root, inner, columns, room)
         for at in range(np.uint64(bounds[tree, 1]), np.uint64(bounds[tree + 1, 1])):
-            leaf, width = np.uint64(outline.leaves[at, 0] - root), int(outline.leaves[at, 1])
+            leaf = np.uint64(outline.leaves[at, 0] - root)
+            width = int(outline.leaves[at, 1])
             for row in range(len(credit)):
                 pattern = room[leaf, row]
                 first = tables[np.uint64(base + pattern), 0]
                 # shares[b, a] is shares[a, b - 1] - shares[a, b], and 1 / b where a is 0.
-                parts[0], parts[1] = first, first - tables[base, 1] * shares[N_SET[pattern], 0]
+                parts[0] = first
+                parts[1] = first - tables[base, 1] * shares[N_SET[pattern], 0]
                 for bit in range(width):
                     # For a feature in B, B + j is B, so one formula serves both without a branch.
                     other = tables[np.uint64(base + (pattern | 1 << bit)), 1]

@@ -12,19 +12,19 @@ from tdaxai.explainer import last
 from tdaxai.explanation import Explanation
 from tdaxai.models.model import Model
 from tdaxai.paths.background import Reading, Scored
-from tdaxai.paths.corners import Effort
-from tdaxai.paths.discrete import Discreteness
-from tdaxai.paths.legs import Legs, straight_legs, sum_by
-from tdaxai.paths.neighbours import Neighbourhood
-from tdaxai.paths.references import FIRST_BLOCK, CornerSampler, ReferenceSampler
-from tdaxai.paths.routes import BATCH_CELLS, Ends, lay_paths
+from tdaxai.paths.decompose import Piecewise
+from tdaxai.paths.geometry.discrete import Discreteness
+from tdaxai.paths.geometry.likely import Neighbourhood
+from tdaxai.paths.geometry.routes import BATCH_CELLS, Ends, lay_paths
+from tdaxai.paths.geometry.segments import Legs, straight_legs, sum_by
+from tdaxai.paths.gig.corners import Effort
+from tdaxai.paths.reference_sampling import FIRST_BLOCK, CornerSampler, ReferenceSampler
 from tdaxai.paths.settings import PathSettings
-from tdaxai.paths.terms import Piecewise
 from tdaxai.sampling.enumeration import ALWAYS_ENUMERATED
 from tdaxai.sampling.estimate import balance
 from tdaxai.sampling.loop import EveryPlayer, run
-from tdaxai.tables import Table, differs
-from tdaxai.topshap.game import Game
+from tdaxai.tabular.game import Game
+from tdaxai.tabular.table import Table, differs
 from tdaxai.topshap.solve import solve
 
 FEW_FEATURES = 5
@@ -61,7 +61,9 @@ class Problem:
 
     def ends(self, at: int) -> Ends:
         """The ends of one row's paths."""
-        table, row, reading = self.table, self.rows[at], self.reading
+        table = self.table
+        row = self.rows[at]
+        reading = self.reading
         discrete = self.discreteness(table, row, reading.woods, reading.categorical)
         return Ends(table.rows, row, discrete, table.coded)
 
@@ -87,9 +89,13 @@ class Problem:
         if self._is_shapley and self._is_sampled_by_topshap:
             yield from self._by_topshap(at)
             return
-        settings, ends, n_references = self.settings, self.ends(at), len(self.weights)
-        draft, effort = self._draft(at, np.zeros(len(ends.sample)), ends), self.effort(0)
-        rule, stops = EveryPlayer(len(ends.sample), settings), settings.stops_early(n_references)
+        settings = self.settings
+        ends = self.ends(at)
+        n_references = len(self.weights)
+        draft = self._draft(at, np.zeros(len(ends.sample)), ends)
+        effort = self.effort(0)
+        rule = EveryPlayer(len(ends.sample), settings)
+        stops = settings.stops_early(n_references)
 
         def spent(result: Explanation, **changes: Any) -> Explanation:
             return replace(result, n_evaluations=draft.n_evaluations + sum(effort.spent), **changes)
@@ -141,7 +147,8 @@ class Problem:
         return not self._is_closed or self.settings.method in ("sampling", "plain")
 
     def _shapley(self, some: slice) -> Iterator[Explanation]:
-        values, prepared = np.zeros(self.rows[some].shape), self.scored.prepared
+        values = np.zeros(self.rows[some].shape)
+        prepared = self.scored.prepared
         for term in self.reading.terms:
             assert not isinstance(term, Piecewise)
             if term not in prepared:
@@ -160,7 +167,8 @@ class Problem:
             yield self._draft(at, self._balanced(at, self.weights @ credit), each)
 
     def _by_topshap(self, at: int) -> Iterator[Explanation]:
-        table, settings = self.table, self.settings
+        table = self.table
+        settings = self.settings
         game = Game(
             score=lambda rows: self.model.scores(table.decode(rows))[:, self.column],
             sample=self.rows[at],
@@ -195,7 +203,8 @@ class Problem:
         path = self.settings.path
         if self._is_shapley:
             # Shapley values are the credits of a path on which everything switches at once.
-            path, ends = "straight", ends._replace(discrete=np.ones_like(ends.discrete))
+            path = "straight"
+            ends = ends._replace(discrete=np.ones_like(ends.discrete))
         for some, legs in lay_paths(path, ends, self.neighbourhood):
             credit, variance = self._along(legs, effort)
             if len(credit) > (n_paths := legs.path[-1] + 1):
@@ -217,7 +226,8 @@ class Problem:
 
     def _balanced(self, at: int, values: Floats) -> Floats:
         """Credits that add up to the model's own change, which it may round more coarsely."""
-        prediction, total = self.predictions[at], self.predictions[at] - self.weights @ self.scores
+        prediction = self.predictions[at]
+        total = self.predictions[at] - self.weights @ self.scores
         sizes = [abs(prediction), np.abs(self.scores).max(), *(w.scale for w in self.reading.woods)]
         if not abs(total - values.sum()) <= 1e-4 * (max(sizes) + np.abs(values).sum()):
             cause = "It does not give the same output twice: switch off its noise."
@@ -233,7 +243,9 @@ class Problem:
         return balance(values, np.abs(values), total)
 
     def _draft(self, at: int, values: Floats, ends: Ends | None = None) -> Explanation:
-        settings, table, notes = self.settings, self.table, list(self.reading.notes)
+        settings = self.settings
+        table = self.table
+        notes = list(self.reading.notes)
         if ends is not None and not self._is_shapley:
             if len(switching := np.flatnonzero(ends.switching.any(axis=0))):
                 names = [str(table.names[j]) if table.names else f"x{j}" for j in switching[:12]]

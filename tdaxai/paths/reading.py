@@ -27,7 +27,7 @@ from tdaxai.paths.front import Front, single_columns
 from tdaxai.paths.lineage import trace_columns
 from tdaxai.paths.machines import Coupling, Machine, Votes
 from tdaxai.paths.woods import Woods
-from tdaxai.tables import Table
+from tdaxai.tabular.table import Table
 
 _VOTES = (ensemble.VotingClassifier, ensemble.VotingRegressor)
 _STACKS = (ensemble.StackingClassifier, ensemble.StackingRegressor)
@@ -101,7 +101,8 @@ class Reader:
             found = bare and (bare, Front(model.steps, self._n_features))
         if not found:
             return None
-        machine, size = model.estimator, len(model.estimator.classes_)
+        machine = model.estimator
+        size = len(model.estimator.classes_)
         if model.output == "margin":
             return Machine(*found, Votes(np.sign(pair_weights(size)[:, column])), size)
         return Machine(*found, Coupling(machine._probA, machine._probB, size, column), size)
@@ -197,7 +198,8 @@ def is_faithful(
     checks = [(np.concatenate([formula.value(formula.site(table, b)) for b in batches]), own)]
     for plateau in formula.plateaus():
         for woods in plateau.members if isinstance(plateau, Stepwise) else ():
-            sums, link = woods.hold(table, rows), woods.ensemble.link
+            sums = woods.hold(table, rows)
+            link = woods.ensemble.link
             checks.append((link(sums) if link else sums, table.apply(woods.model.scores, rows)))
     # Rounding follows the size of what was added up, however small the sum.
     scale = max([scale, *(woods.scale for woods in formula.woods())])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from numbers import Real
 
-from tdaxai.paths.routes import PATHS, Path
+from tdaxai.paths.geometry.routes import PATHS, Path
 from tdaxai.sampling.settings import Settings, check_choice
 
 

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from tdaxai.compiled import Bools, Floats, Ints
-from tdaxai.paths.corners import Effort, merge_crossings
-from tdaxai.paths.crossings import TICKS
-from tdaxai.paths.legs import Legs, stand_ins, sum_by
-from tdaxai.paths.neighbours import Neighbourhood
-from tdaxai.paths.piecewise import Marks
-from tdaxai.paths.terms import Term, TreeSum
-from tdaxai.tables import Table
+from tdaxai.paths.decompose import Term, TreeSum
+from tdaxai.paths.geometry.likely import Neighbourhood
+from tdaxai.paths.geometry.segments import Legs, stand_ins, sum_by
+from tdaxai.paths.gig.corners import Effort, merge_crossings
+from tdaxai.paths.gig.piecewise import Marks
+from tdaxai.paths.gig.tree_crossings import TICKS
+from tdaxai.tabular.table import Table
 
 N_POSITIONS = 101
 N_PROBES = 8192
@@ -70,9 +70,12 @@ def trace_path(
     low, high = (np.round(ruler.position(leg, t) * TICKS).astype(np.int64) for t in (early, late))
     instants, labels = merge_crossings(0 * leg, (low + high) // 2, (high - low) // 2 + 1)
     cells, members = np.unique(labels * len(table.columns) + feature, return_inverse=True)
-    (instant, feature), size = np.divmod(cells, len(table.columns)), np.bincount(members, size)
+    (instant, feature) = np.divmod(cells, len(table.columns))
+    size = np.bincount(members, size)
     is_real = np.abs(size) > 1e-13 * max(np.abs(size).max(initial=0.0), abs(base))
-    instant, feature, size = instant[is_real], feature[is_real], size[is_real]
+    instant = instant[is_real]
+    feature = feature[is_real]
+    size = size[is_real]
 
     grid = np.concatenate([np.linspace(0, 1, N_POSITIONS), ruler.starts])
     is_clear = np.searchsorted(instants.early, grid) == np.searchsorted(instants.late, grid)
@@ -101,7 +104,8 @@ def mean_distance(
     paths: Iterable[tuple[slice, Legs]], weights: Floats, neighbourhood: Neighbourhood, coded: Bools
 ) -> float:
     """The distance to the nearest row of the data, averaged along each path and over the paths."""
-    n_each, total = int(np.clip(N_PROBES // len(weights), 1, 256)), 0.0
+    n_each = int(np.clip(N_PROBES // len(weights), 1, 256))
+    total = 0.0
     # Each path is probed at other places, which matters when it gets only a few probes.
     shifts = (0.5 + 0.618034 * np.arange(len(weights))[:, None]) % 1
     for some, legs in paths:

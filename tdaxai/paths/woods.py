@@ -9,14 +9,22 @@ from scipy import special
 from tdaxai.compiled import Bools, Floats, Ints, kernel
 from tdaxai.models.model import Model
 from tdaxai.models.trees.ensemble import SINGLE, Ensemble
-from tdaxai.paths import crossings
-from tdaxai.paths.crossings import COLUMN_BITS, MAX_COLUMNS, TICKS, Forest, Ledger, cross_trees
 from tdaxai.paths.front import Front, single_columns
-from tdaxai.paths.legs import Legs
+from tdaxai.paths.geometry.segments import Legs
+from tdaxai.paths.gig import tree_crossings as crossings
+from tdaxai.paths.gig.tree_crossings import (
+    COLUMN_BITS,
+    MAX_COLUMNS,
+    TICKS,
+    Forest,
+    Ledger,
+    cross_trees,
+)
 from tdaxai.paths.lineage import Shape
-from tdaxai.tables import Table
+from tdaxai.tabular.table import Table
 
-LEAST_SLACK, MOST_SLACK = 2**6, TICKS >> 12
+LEAST_SLACK = 2**6
+MOST_SLACK = TICKS >> 12
 LEGS_AT_ONCE = 512
 
 
@@ -35,14 +43,17 @@ class Woods:
     """The trees of `model`, whose `front` must give each column from one feature."""
 
     def __init__(self, model: Model, ensemble: Ensemble, front: Front) -> None:
-        self.model, self.ensemble, self.front = model, ensemble, front
+        self.model = model
+        self.ensemble = ensemble
+        self.front = front
         is_split = ensemble.feature >= 0
         is_used = np.bincount(ensemble.feature[is_split], minlength=1) > 0
         self._used = np.flatnonzero(is_used)
         self._shape = front.lineage.shape[self._used]
         self._by_category = np.isin(self._used, ensemble.categorical)
         columns = np.where(is_split, (np.cumsum(is_used) - 1)[ensemble.feature], -1)
-        owner, depth = front.lineage.owner[self._used], _depth(ensemble)
+        owner = front.lineage.owner[self._used]
+        depth = _depth(ensemble)
         counts = np.arange(min(depth, 2 * len(self._used)) + 1.0)
         shares = special.beta(np.maximum(counts, 1)[:, None], counts + 1) * (counts > 0)[:, None]
         self.forest = Forest(ensemble.splits._replace(feature=columns), owner, depth, shares)
@@ -75,7 +86,8 @@ class Woods:
 
     def splits_between(self, table: Table, first: Floats, second: Floats) -> tuple[Ints, Ints]:
         """The features that have a split between two rows, and those that have one elsewhere."""
-        splits, ends = self.forest.splits, self.columns(table, np.array([first, second]))
+        splits = self.forest.splits
+        ends = self.columns(table, np.array([first, second]))
         nodes = np.flatnonzero((splits.feature >= 0) & np.isfinite(splits.threshold))
         sides = ends[:, splits.feature[nodes]] <= splits.threshold[nodes]
         features = self.forest.owner[splits.feature[nodes]]
@@ -83,7 +95,8 @@ class Woods:
 
     def credit(self, table: Table, legs: Legs, roots: Ints, value: Floats) -> Floats:
         """Each leg's GIG under some of the trees, whose leaves are worth `value`."""
-        forest, (position, drawn) = self.some(roots), self._draw(table, legs)
+        forest = self.some(roots)
+        (position, drawn) = self._draw(table, legs)
         credit = np.zeros(legs.switch.shape)
         for start in range(0, len(credit), LEGS_AT_ONCE):
             lines, slack = _lines(start, min(start + LEGS_AT_ONCE, len(credit)), *drawn)
@@ -104,7 +117,9 @@ class Woods:
                 break
             room = count
         leg, leaf, key = ledger.records[:count].T
-        tick, column, part = key >> COLUMN_BITS, key & MAX_COLUMNS, ledger.parts[:count]
+        tick = key >> COLUMN_BITS
+        column = key & MAX_COLUMNS
+        part = ledger.parts[:count]
         return Cuts(leg, tick, slack[leg, column], self.forest.owner[column], leaf, part)
 
     def _encode(self, table: Table, rows: Floats, then: Callable[[Floats], Floats]) -> Floats:
@@ -117,7 +132,8 @@ class Woods:
 
     def _draw(self, table: Table, legs: Legs) -> tuple[Floats, tuple]:
         """Each split's position, and what `_lines` needs to find when a leg gets there."""
-        owner, position = self.forest.owner, self._position
+        owner = self.forest.owner
+        position = self._position
         ruler = ends = self.columns(table, legs.points)
         is_bent: Bools = self._shape != Shape.AFFINE
         if is_bent.any():
@@ -147,19 +163,22 @@ class Woods:
         if known is not None:
             if ((known[0] <= low) & (high <= known[1]))[features].all():
                 return known[2]
-            low, high = np.fmin(low, known[0]), np.fmax(high, known[1])
+            low = np.fmin(low, known[0])
+            high = np.fmax(high, known[1])
         position = self._pull_back(table, points[0], low, high)
         self._pulled_back = low, high, position
         return position
 
     def _pull_back(self, table: Table, template: Floats, low: Floats, high: Floats) -> Floats:
         """Bisect through the transformers; a probing row tries one threshold of every feature."""
-        splits, owner = self.forest.splits, self.forest.owner
+        splits = self.forest.splits
+        owner = self.forest.owner
         is_wanted = (self._shape == Shape.MONOTONE) & (low < high)[owner]
         nodes = np.flatnonzero(np.append(is_wanted, False)[splits.feature])
         keys = owner[splits.feature[nodes]], splits.feature[nodes], splits.threshold[nodes]
         distinct, inverse = np.unique(np.column_stack(keys), axis=0, return_inverse=True)
-        (feature, column), threshold = distinct[:, :2].T.astype(np.int64), distinct[:, 2]
+        (feature, column) = distinct[:, :2].T.astype(np.int64)
+        threshold = distinct[:, 2]
         rank = np.arange(len(feature)) - np.searchsorted(feature, feature)
         probes = np.tile(template, (rank.max(initial=0) + 1, 1))
 
@@ -172,7 +191,8 @@ class Woods:
         while (above > below + 1).any():
             middle = (below >> 1) + (above >> 1) + (below & above & 1)
             is_short = side(middle) == first_side
-            below, above = np.where(is_short, middle, below), np.where(is_short, above, middle)
+            below = np.where(is_short, middle, below)
+            above = np.where(is_short, above, middle)
         position = self._position.copy()
         position[nodes] = _flip(below).view(np.float64)[inverse.ravel()]
         return position
@@ -184,9 +204,11 @@ def _flip(bits: Ints) -> Ints:
 
 
 def _depth(ensemble: Ensemble) -> int:
-    nodes, depth = ensemble.roots, 0
+    nodes = ensemble.roots
+    depth = 0
     while len(nodes := nodes[ensemble.feature[nodes] >= 0]):
-        nodes, depth = np.concatenate([ensemble.left[nodes], ensemble.right[nodes]]), depth + 1
+        nodes = np.concatenate([ensemble.left[nodes], ensemble.right[nodes]])
+        depth = depth + 1
     return depth
 
 
@@ -212,10 +234,14 @@ def _lines(
     lines = np.zeros((len(owner), stop - start, 4))
     slack = np.zeros((stop - start, len(owner) + 1), np.int64)
     for leg in range(stop - start):
-        head, tail = first[start + leg], last[start + leg]
+        head = first[start + leg]
+        tail = last[start + leg]
         for column in range(len(owner)):
-            a, b, time = ends[head, column], ends[tail, column], switch[start + leg, owner[column]]
-            lines[column, leg, crossings.START], lines[column, leg, crossings.END] = a, b
+            a = ends[head, column]
+            b = ends[tail, column]
+            time = switch[start + leg, owner[column]]
+            lines[column, leg, crossings.START] = a
+            lines[column, leg, crossings.END] = b
             ticks = 0.0
             if not np.isnan(time) or by_category[column] or not np.isfinite(a - b):
                 lines[column, leg, crossings.SHIFT] = TICKS * (0.5 if np.isnan(time) else time)

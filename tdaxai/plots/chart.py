@@ -142,7 +142,8 @@ def extent(*values: Any) -> tuple[float, float]:
     joined = joined[np.isfinite(joined)]
     low, high = (joined.min(), joined.max()) if len(joined) else (0.0, 1.0)
     if high - low <= 1e-9 * abs(high):
-        low, high = low - (abs(low) or 1) / 2, high + (abs(high) or 1) / 2
+        low = low - (abs(low) or 1) / 2
+        high = high + (abs(high) or 1) / 2
     return float(low), float(high)
 
 

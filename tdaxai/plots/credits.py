@@ -53,7 +53,8 @@ def leaders(order: Ints, n: int, selected: int | None) -> Ints:
 def waterfall(result: Explanation, selected: int | None = None, n: int = 8) -> Chart:
     """The largest credits as steps from the baseline to the prediction."""
     players = leaders(result.top, n, selected)
-    names, steps = short_names(result, players), result.values[players]
+    names = short_names(result, players)
+    steps = result.values[players]
     texts = [
         "≈ " * int(rough) + number(step, signed=True)
         for step, rough in zip(steps, result.rough[players], strict=True)
@@ -64,10 +65,13 @@ def waterfall(result: Explanation, selected: int | None = None, n: int = 8) -> C
         texts.append(number(steps[-1], signed=True))
     colors = credit_colors(steps, largest(result.values))
     stops = result.base_value + np.cumsum([0.0, *steps])
-    rows, ends = -np.arange(1.0, len(steps) + 1), [result.base_value, result.prediction]
+    rows = -np.arange(1.0, len(steps) + 1)
+    ends = [result.base_value, result.prediction]
     reach = np.zeros(len(steps))
     reach[: len(players)] = np.nan_to_num((result.upper - result.values)[players], posinf=0.0)
-    lows, highs, unsure = stops[1:] - reach, stops[1:] + reach, reach > 0
+    lows = stops[1:] - reach
+    highs = stops[1:] + reach
+    unsure = reach > 0
     end_places = pairs(ends, [0, -len(steps) - 1])
     connector = pairs(np.repeat(stops, 2), -(np.arange(1, 2 * len(stops) + 1) // 2))
     x = Axis.around(result.subject, stops, lows, highs, room=0.42)
@@ -93,7 +97,9 @@ def intervals(result: Explanation, selected: int | None = None, n: int = 14) -> 
         np.zeros(len(result.values), bool) if result.pruned_at is None else result.pruned_at >= 0
     )
     players = leaders(np.lexsort([-np.abs(result.values), is_out]), n, selected)
-    values, rows, theta = result.values[players], -np.arange(len(players)), result.threshold or 0.0
+    values = result.values[players]
+    rows = -np.arange(len(players))
+    theta = result.threshold or 0.0
     x = Axis.around("credit", result.lower[players], result.upper[players], values, [theta, -theta])
     lows, highs = (np.clip(end[players], x.low, x.high) for end in (result.lower, result.upper))
     colors = np.where(is_out[players], NEUTRAL, credit_colors(values, largest(values))).tolist()
@@ -127,11 +133,14 @@ def grouped_bars(
     values = table.to_numpy(dtype=float)
     order = np.argsort(-np.abs(values).max(axis=1), kind="stable")
     players = leaders(order, n, selected) if ranked and len(table) > 4 else np.arange(len(table))
-    names, n_columns = [str(name) for name in table.columns], table.shape[1]
+    names = [str(name) for name in table.columns]
+    n_columns = table.shape[1]
     legend = dict(colors or zip(names, series_colors(n_columns), strict=True))
-    height, rows = 0.72 / n_columns, -np.arange(len(players))
+    height = 0.72 / n_columns
+    rows = -np.arange(len(players))
     middles = np.add.outer(rows, ((n_columns - 1) / 2 - np.arange(n_columns)) * height).ravel()
-    lengths, fills = values[players].ravel(), [legend[name] for name in names] * len(players)
+    lengths = values[players].ravel()
+    fills = [legend[name] for name in names] * len(players)
     is_roomy = len(lengths) <= 8
     x = Axis.around(label, lengths, [0], room=0.25 * is_roomy)
     shapes = boxes(0, lengths, middles, 0.9 * height)
@@ -150,12 +159,11 @@ def grouped_bars(
 def agreement(title: str, results: Mapping[str, Explanation], selected: int | None = None) -> Chart:
     """Each player's credit in the second result against that in the first."""
     (first_name, first), (second_name, second) = results.items()
-    both, order = pairs(first.values, second.values), np.argsort(-np.abs(first.values))
+    both = pairs(first.values, second.values)
+    order = np.argsort(-np.abs(first.values))
     players = np.sort(leaders(order, MAX_LIVE_DOTS // 2, selected))
-    x, y = (
-        Axis.around(shorten(first_name), first.values),
-        Axis.around(shorten(second_name), second.values),
-    )
+    x = Axis.around(shorten(first_name), first.values)
+    y = Axis.around(shorten(second_name), second.values)
     colors = credit_colors(first.values[players], largest(first.values))
     layers: dict[str, Layer] = {
         "diagonal": Lines([pairs([x.low, x.high], [x.low, x.high])], MUTED, 1, dashed=True),
@@ -175,7 +183,8 @@ def ring(places: np.ndarray, selected: int | None) -> Dots:
 
 def _row_targets(x: Axis, players: Ints, first: int = 0) -> Dots:
     """Unseen squares, which widgets stretch, to make each player's whole row clickable."""
-    across, rows = np.linspace(x.low, x.high, 5), -first - np.arange(len(players))
+    across = np.linspace(x.low, x.high, 5)
+    rows = -first - np.arange(len(players))
     places = pairs(across, rows[:, None]).reshape(-1, 2)
     return Dots(places, sizes=400, marker="square", opacity=0, ids=players.repeat(len(across)))
 

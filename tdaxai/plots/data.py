@@ -51,7 +51,8 @@ def data_chart(
     """
     assert result.points is not None
     # A cycle has to be seen however small its credit is, so only the sign colours it.
-    colors, outlines = credit_colors(np.sign(result.values[list(rows)]), 1), []
+    colors = credit_colors(np.sign(result.values[list(rows)]), 1)
+    outlines = []
     for row, color in zip(rows, colors, strict=True):
         birth, death = result.points[row]
         # At birth a loop in a cloud sprawls, while one in an image follows the darkest outline.
@@ -64,14 +65,16 @@ def data_chart(
 
 
 def _cloud_chart(cycles: Cycles, outlines: list[_Outline], scale: float | None, heat: Any) -> Chart:
-    places, (x, y) = cycles.positions, _square_axes(cycles)
+    places = cycles.positions
+    (x, y) = _square_axes(cycles)
     n_edges = 0 if scale is None or heat is not None else len(cycles.edges_until(scale))
     if heat is None:
         backdrop = _complex(cycles, scale if n_edges else None)
     else:
         order = np.argsort(np.abs(heat))
         backdrop = stipple(x, y, places[order], credit_pixels(heat[order], largest(heat)), radius=5)
-    colors, is_loop = [o.color for o in outlines], all(o.tight.dim == 1 for o in outlines)
+    colors = [o.color for o in outlines]
+    is_loop = all(o.tight.dim == 1 for o in outlines)
     clusters = [
         _thin(o.tight.support, MAX_LIVE_DOTS)[: None if o.tight.dim == 0 else 0] for o in outlines
     ]

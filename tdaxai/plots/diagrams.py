@@ -34,7 +34,8 @@ MAP_BINS = 48
 def diagram_axes(points: Floats) -> tuple[Axis, Axis, Floats]:
     """Axes of birth and death, and where to draw each point: an infinite bar goes on top."""
     low, high = extent(points)
-    pad, is_endless = (high - low) / 20, np.isinf(points).any()
+    pad = (high - low) / 20
+    is_endless = np.isinf(points).any()
     top = high + 2 * pad * is_endless
     x, y = (Axis.between(label, low - pad, top + pad) for label in ("birth", "death"))
     if is_endless:
@@ -59,7 +60,8 @@ def diagram(
     """Points coloured by credit. Those alive at `scale` lie up and left of the dashed corner."""
     assert result.points is not None
     x, y, places = diagram_axes(result.points)
-    limit, lives = largest(result.values), np.diff(places).ravel()
+    limit = largest(result.values)
+    lives = np.diff(places).ravel()
     is_live = np.zeros(len(places), dtype=bool)
     is_live[np.argsort(-lives, kind="stable")[: MAX_LIVE_DOTS - 50]] = is_live[result.top[:50]] = (
         True
@@ -87,8 +89,10 @@ def diagram(
         # The longest bars are drawn last, so that the crowd at the diagonal does not hide them.
         rows = np.flatnonzero(is_live & (dims == degree))
         rows = rows[np.argsort(lives[rows], kind="stable")]
-        values, marker = result.values[rows], MARKERS[degree][0]
-        colors, sizes = credit_colors(values, limit), dot_sizes(values, limit)
+        values = result.values[rows]
+        marker = MARKERS[degree][0]
+        colors = credit_colors(values, limit)
+        sizes = dot_sizes(values, limit)
         layers[f"H{degree}"] = Dots(places[rows], colors, sizes, marker, opacity=0.9, ids=rows)
     if len(degrees) > 1:
         notes.insert(0, "  ".join(f"{MARKERS[q][1]} H{q}{'+' * (q == 3)}" for q in degrees))
@@ -107,7 +111,8 @@ def landscape(
     span: tuple[float, float] = (-np.inf, np.inf),
 ) -> Chart:
     """The layers that a model sees, with a range of them lit, and one point's tent."""
-    grid, (first, last) = block.grid, layers or (1, block.n_layers)
+    grid = block.grid
+    (first, last) = layers or (1, block.n_layers)
     heights = landscape_layers(block.points, grid, block.n_layers)
     drawn = np.unique(np.linspace(0, block.n_layers - 1, MAX_LAYERS_DRAWN).round().astype(int))
     nodes = np.arange(len(grid))[:: -(-len(grid) // 200)]
@@ -139,13 +144,16 @@ def tent(point: Any, end: float = np.inf) -> Floats:
 def credit_maps(results: Explanations) -> list[Chart]:
     """For each class, the mean credit per diagram in each cell of the birth-death plane."""
     x, y, _ = diagram_axes(np.concatenate([result.points for result in results]))
-    top, edges = max(y.ticks, default=y.high), np.linspace(x.low, x.high, MAP_BINS + 1)
-    maps, kind = {}, "Class" if results[0].is_class else "Column"
+    top = max(y.ticks, default=y.high)
+    edges = np.linspace(x.low, x.high, MAP_BINS + 1)
+    maps = {}
+    kind = "Class" if results[0].is_class else "Column"
     for group in results.by_target().values():
         points = np.nan_to_num(np.concatenate([result.points for result in group]), posinf=top)
         credit = np.histogramdd(points, [edges, edges], weights=np.concatenate(group.values))[0]
         maps[group[0].target] = np.rot90(credit) / len(group), len(group)
-    limit, charts = largest([credit for credit, _ in maps.values()]), []
+    limit = largest([credit for credit, _ in maps.values()])
+    charts = []
     for target, (credit, count) in maps.items():
         pixels = credit_pixels(credit, limit)
         pixels[credit == 0, 3] = 0

@@ -42,8 +42,11 @@ class Board(NamedTuple):
 
 def diagram(board: Board) -> Chart:
     """The points to drag. Those in the dashed corner have a tent over the grid point."""
-    (low, high), position, credits = board.ends, board.game.position, board.credits
-    pad, rows = (high - low) / 25, np.arange(len(credits))
+    (low, high) = board.ends
+    position = board.game.position
+    credits = board.credits
+    pad = (high - low) / 25
+    rows = np.arange(len(credits))
     x, y = (Axis.between(label, low - pad, high + pad) for label in ("birth", "death"))
     corner = pairs([x.low, position, position], [position, position, y.high])
     colors = credit_colors(credits, largest(credits))
@@ -61,10 +64,13 @@ def diagram(board: Board) -> Chart:
 
 def tents(board: Board) -> Chart:
     """Every tent, the chosen layer, and the grid point."""
-    game, (low, high), inside = board.game, board.ends, board.inside
+    game = board.game
+    (low, high) = board.ends
+    inside = board.inside
     fine = np.linspace(low, high, 321)
     layer = landscape_layers(game.points, fine, game.layer)[-1]
-    x, y = Axis.between("position", low, high), Axis.between("height", 0, _ceiling(board))
+    x = Axis.between("position", low, high)
+    y = Axis.between("height", 0, _ceiling(board))
     shapes = np.array([tent(point) for point in board.points]).reshape(-1, 3, 2)
     colors = credit_colors(game.shapley, largest(game.shapley))
     layers: dict[str, Layer] = {
@@ -82,7 +88,8 @@ def rules(board: Board) -> Chart:
     """Shapley's shares beside the owner-takes-all rule."""
     if not board.inside.any():
         return blank("Credit", NOBODY)
-    game, letters = board.game, board.letters[board.inside]
+    game = board.game
+    letters = board.letters[board.inside]
     table = pd.DataFrame(
         {"Shapley": game.shapley, "owner takes all": game.owner_takes_all}, letters
     )
@@ -92,10 +99,12 @@ def rules(board: Board) -> Chart:
 
 def ranks(board: Board) -> Chart:
     """The tents from the tallest down. The one at the layer's rank is the coalition's worth."""
-    game, order = board.game, board.game.ranking
+    game = board.game
+    order = board.game.ranking
     if not len(order):
         return blank("Ranks", NOBODY)
-    heights, rows = game.heights[order], -np.arange(len(order))
+    heights = game.heights[order]
+    rows = -np.arange(len(order))
     colors = np.where(rows == 1 - game.layer, SERIES[0], NEUTRAL).tolist()
     names = [f"{rank}: {name}" for rank, name in enumerate(board.letters[board.inside][order], 1)]
     layers: dict[str, Layer] = {

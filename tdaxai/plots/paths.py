@@ -63,15 +63,14 @@ def take_slice(outputs: Any, names: Any, data: Floats, point: Floats, features: 
     x, y = (Axis.around(shorten(names[at]), data[:, at], point[at]) for at in features)
     shares = (np.arange(SURFACE_SIDE) + 0.5) / SURFACE_SIDE
     rows = np.tile(point, (SURFACE_SIDE**2, 1))
-    across, down = x.low + shares * (x.high - x.low), y.high - shares * (y.high - y.low)
+    across = x.low + shares * (x.high - x.low)
+    down = y.high - shares * (y.high - y.low)
     rows[:, features] = pairs(across, down[:, None]).reshape(-1, 2)
     heights = outputs(rows).reshape(SURFACE_SIDE, SURFACE_SIDE)
     low, high = extent(heights)
     pixels = np.empty((*heights.shape, 4), dtype=np.uint8)
-    pixels[..., :3], pixels[..., 3] = (
-        255 * np.array(to_rgb(SERIES[0])),
-        130 * (heights - low) / (high - low),
-    )
+    pixels[..., :3] = 255 * np.array(to_rgb(SERIES[0]))
+    pixels[..., 3] = 130 * (heights - low) / (high - low)
     shown = data[:: -(-len(data) // MAX_DATA_DRAWN), features]
     note = f"Clear to green: output from {number(low, 2)} to {number(high, 2)}."
     if n_others := len(point) - 2:
@@ -89,8 +88,11 @@ def surface(
     cursor: Floats,
 ) -> Chart:
     """Paths from the first of `ends` to the second. A tick marks each split that they cross."""
-    x, y, features = view.x, view.y, view.features
-    handles, every = ends[:, features], [trace for own in traces.values() for trace in own]
+    x = view.x
+    y = view.y
+    features = view.features
+    handles = ends[:, features]
+    every = [trace for own in traces.values() for trace in own]
     if not np.isfinite(handles).all():
         return blank("Paths", "The point or the reference lacks one of these features.")
     routes = [
@@ -116,15 +118,15 @@ def along(
 ) -> Chart:
     """The change in the output along one path, and the running credits that add up to it."""
     order = np.argsort(-np.abs(trace.credits[-1]), kind="stable")
-    players, at = leaders(order, 5, selected), trace.positions
+    players = leaders(order, 5, selected)
+    at = trace.positions
     # Even in position, so that thinning moves no jump by more than a pixel.
     kept = np.unique(at.searchsorted(np.linspace(0, 1, MAX_TRACE_POINTS)).clip(max=len(at) - 1))
-    change, credits = trace.outputs[kept] - trace.outputs[0], trace.credits[kept][:, players].T
+    change = trace.outputs[kept] - trace.outputs[0]
+    credits = trace.credits[kept][:, players].T
     ticks = Axis.between("", 0, 1).ticks
-    x, y = (
-        Axis("from the reference to the point", 0, 1.28, ticks),
-        Axis.around("credit so far", change, credits),
-    )
+    x = Axis("from the reference to the point", 0, 1.28, ticks)
+    y = Axis.around("credit so far", change, credits)
     colors = credit_colors(credits[:, -1], largest(credits[:, -1]))
     named = readable(credits[:, -1], (y.high - y.low) / 16, range(len(players)))
     now = np.interp(position, at, trace.outputs)
@@ -154,7 +156,8 @@ def jumps(trace: Trace) -> Chart:
         return blank("Crossings", "The model has no jumps along this path.")
     sums, edges = np.histogram(trace.crossings.position, 200, (0, 1), weights=trace.crossings.jump)
     stems = pairs((edges[:-1, None] + edges[1:, None]) / 2, pairs(0, sums))
-    x, y = Axis.between("from the reference to the point", 0, 1), Axis.around("jump", sums, [0])
+    x = Axis.between("from the reference to the point", 0, 1)
+    y = Axis.around("jump", sums, [0])
     layers: dict[str, Layer] = {
         "stems": Lines(_by_sign(stems, sums), [NEGATIVE, POSITIVE], width=2)
     }
@@ -163,7 +166,8 @@ def jumps(trace: Trace) -> Chart:
 
 def straying(distances: Mapping[str, float]) -> Chart:
     """How far each kind of path is from the data."""
-    rows, lengths = -np.arange(len(distances)), np.array(list(distances.values()))
+    rows = -np.arange(len(distances))
+    lengths = np.array(list(distances.values()))
     layers: dict[str, Layer] = {
         "bars": Lines(boxes(0, lengths, rows, 0.66), list(map(color_of, distances)), filled=True),
         "values": Texts(pairs(lengths, rows), list(map(number, lengths))),
@@ -199,7 +203,8 @@ def _crossing_ticks(view: Slice, names: Sequence[Any], traces: Sequence[Trace]) 
     marks = np.concatenate(found)
     keys = np.column_stack([np.round(marks[:, :2] / cell), marks[:, 2]])
     _, firsts, groups = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-    sums, marks = np.bincount(groups.ravel(), marks[:, 3], len(firsts)), marks[firsts]
+    sums = np.bincount(groups.ravel(), marks[:, 3], len(firsts))
+    marks = marks[firsts]
     reach = (0.55 + 1.8 * np.sqrt(np.abs(sums) / largest(sums)))[:, None] * cell
     reach *= marks[:, 2:3] != np.arange(2)
     return _by_sign(np.stack([marks[:, :2] - reach, marks[:, :2] + reach], axis=1), sums)

@@ -15,7 +15,9 @@ from matplotlib.lines import Line2D
 from tdaxai.plots.chart import Chart, Colors, Dots, Layer, Lines, Picture, Texts, number
 from tdaxai.plots.style import INK, credit_pixels
 
-DARK, SOFT, FAINT = "#26262b", "#66666e", "#e8e8ec"
+DARK = "#26262b"
+SOFT = "#66666e"
+FAINT = "#e8e8ec"
 MARKERS = {"circle": "o", "square": "s", "diamond": "D", "cross": "P"}
 POINTS_PER_PIXEL = 0.72
 # Users' names are text, not TeX.
@@ -38,7 +40,8 @@ class NotebookFigure(Figure):
 def figure(charts: Sequence[Chart], heading: str = "", columns: int = 3) -> NotebookFigure:
     """Charts in a grid, under a heading."""
     columns = max(min(columns, len(charts)), 1)
-    rows, width = max(math.ceil(len(charts) / columns), 1), max(3.6 * columns, 5.2)
+    rows = max(math.ceil(len(charts) / columns), 1)
+    width = max(3.6 * columns, 5.2)
     page = NotebookFigure(figsize=(width, 3.6 * rows + 0.4 * bool(heading)))
     page.set_layout_engine("constrained", h_pad=0.1)
     if heading:
@@ -84,7 +87,8 @@ def _draw_layer(layer: Layer, axes: Axes, chart: Chart, **style: Any) -> None:
             sampling = "antialiased" if layer.smooth else "nearest"
             axes.imshow(layer.pixels, extent=box, aspect="auto", interpolation=sampling, **style)
         case Dots() if len(layer.xy) and layer.opacity:
-            colors, (x, y) = _inked(layer.colors), np.transpose(layer.xy)
+            colors = _inked(layer.colors)
+            (x, y) = np.transpose(layer.xy)
             style |= {"edgecolors": colors, "facecolors": "none" if layer.hollow else colors}
             style |= {"marker": MARKERS[layer.marker], "linewidths": 1.2 * layer.hollow}
             axes.scatter(x, y, np.multiply(layer.sizes, 0.6), alpha=layer.opacity, **style)

@@ -17,7 +17,8 @@ NOT_SAMPLED = "Nothing was sampled: the result is exact. Choose a sampling metho
 
 def traces(run: Run, selected: int | None = None, n: int = 5) -> Chart:
     """The leading estimates with their bands. A pruned player's trace ends, in grey."""
-    run, title = _sampled(run), "Leading estimates"
+    run = _sampled(run)
+    title = "Leading estimates"
     if not run:
         return blank(title, NOT_SAMPLED)
     result = run[-1]
@@ -30,11 +31,13 @@ def traces(run: Run, selected: int | None = None, n: int = 5) -> Chart:
     )
     x = Axis.logarithmic("samples", np.log10(counts), room=0.22)
     y = Axis.around("credit", values, lower[:, -1], upper[:, -1], [0], room=0.05)
-    curves, bands = [], []
+    curves = []
+    bands = []
     for slot, end in enumerate(pruned_at[players]):
         alive = (counts <= end) | (end < 0)
         alive[0] = True
-        at, edges = np.log10(counts[alive]), np.clip([lower[slot], upper[slot]], y.low, y.high)
+        at = np.log10(counts[alive])
+        edges = np.clip([lower[slot], upper[slot]], y.low, y.high)
         curves.append(pairs(at, values[slot, alive]))
         bands.append(np.vstack([pairs(at, edges[0, alive]), pairs(at, edges[1, alive])[::-1]]))
     colors = credit_colors(values[:, -1], largest(result.values))
@@ -54,7 +57,8 @@ def traces(run: Run, selected: int | None = None, n: int = 5) -> Chart:
 
 def errors(runs: Mapping[str, Run], exact: Explanation | None = None) -> Chart:
     """Error against samples on log axes, beside 1/√n. Without exact values, the intervals' size."""
-    title, curves = "Error" if exact else "Uncertainty", {}
+    title = "Error" if exact else "Uncertainty"
+    curves = {}
     for name, run in runs.items():
         steps = _sampled(run)
         sizes = np.array([_error(step, exact) for step in steps])
@@ -64,7 +68,8 @@ def errors(runs: Mapping[str, Run], exact: Explanation | None = None) -> Chart:
     if not curves:
         return blank(title, NOT_SAMPLED)
     legend = {n: c for n, c in zip(runs, series_colors(len(runs)), strict=True) if n in curves}
-    every, (start, height) = np.concatenate(list(curves.values())), list(curves.values())[-1][0]
+    every = np.concatenate(list(curves.values()))
+    (start, height) = list(curves.values())[-1][0]
     x = Axis.logarithmic("samples", every[:, 0])
     guide = pairs([x.low, x.high], height - (np.array([x.low, x.high]) - start) / 2)
     y = Axis.logarithmic("mean error" if exact else "mean half-width", every[:, 1], guide[:, 1])
@@ -77,7 +82,9 @@ def errors(runs: Mapping[str, Run], exact: Explanation | None = None) -> Chart:
 
 def candidates(runs: Mapping[str, Sequence[Explanation]]) -> Chart:
     """The candidates left against samples: a curve per finished top-k result, by name."""
-    title, curves, colors = "Candidates", [], []
+    title = "Candidates"
+    curves = []
+    colors = []
     legend = dict(zip(runs, series_colors(len(runs)), strict=True))
     for name, results in runs.items():
         for result in results:
@@ -92,21 +99,24 @@ def candidates(runs: Mapping[str, Sequence[Explanation]]) -> Chart:
     if not curves:
         return blank(title, "Nothing was pruned while sampling.")
     every = np.concatenate(curves)
-    x, y = Axis.logarithmic("samples", every[:, 0]), Axis.logarithmic("candidates", every[:, 1])
+    x = Axis.logarithmic("samples", every[:, 0])
+    y = Axis.logarithmic("candidates", every[:, 1])
     lines = Lines(curves, colors, width=2 if len(curves) == 1 else 1.2, opacity=0.85)
     return Chart(title, x, y, {"counts": lines}, legend if len(runs) > 1 else {})
 
 
 def cost(run: Run, unpruned: Sequence[int]) -> Chart:
     """The model rows spent, and those that the same samples would have cost without pruning."""
-    title, counts = "Model rows", np.array([step.n_samples for step in run])
+    title = "Model rows"
+    counts = np.array([step.n_samples for step in run])
     if not counts.any():
         return blank(title, f"Exact after {run[-1].n_evaluations:,} rows.")
     spent = np.array([step.n_evaluations for step in run])
     curves = [np.log10(pairs(counts, rows)[counts > 0]) for rows in (np.array(unpruned), spent)]
     legend = {"without pruning": MUTED, "spent": series_colors(1)[0]}
     every = np.concatenate(curves)
-    x, y = Axis.logarithmic("samples", every[:, 0]), Axis.logarithmic("rows", every[:, 1])
+    x = Axis.logarithmic("samples", every[:, 0])
+    y = Axis.logarithmic("rows", every[:, 1])
     note = f"{spent[-1]:,} rows spent, against {unpruned[-1]:,} without pruning."
     return Chart(title, x, y, {"rows": Lines(curves, list(legend.values()), 2)}, legend, note=note)
 

@@ -7,7 +7,9 @@ from matplotlib.colors import LinearSegmentedColormap
 
 from tdaxai.compiled import Floats
 
-NEGATIVE, NEUTRAL, POSITIVE = "#1f78d1", "#b0b0b6", "#e2501b"
+NEGATIVE = "#1f78d1"
+NEUTRAL = "#b0b0b6"
+POSITIVE = "#e2501b"
 INK = "ink"  # the page's text colour, which each renderer fills in
 MUTED = "#8c8c94"
 # For things that are not credit, such as methods and models.

@@ -39,7 +39,9 @@ class Moments:
 
     def add(self, block: Floats, players: Any = slice(None)) -> None:
         """Take in a row per sample, with a column for each of `players`."""
-        held, size, mean = self.count[players], len(block), block.mean(axis=0)
+        held = self.count[players]
+        size = len(block)
+        mean = block.mean(axis=0)
         shift = mean - self.mean[players]
         between = shift**2 * (held * size / (held + size))
         self._squares[players] += ((block - mean) ** 2).sum(axis=0) + between

@@ -36,7 +36,8 @@ class EveryPlayer:
         self._settings = settings
 
     def judge(self, estimate: Estimate, draft: Explanation) -> Explanation:
-        values, total = estimate.mean, draft.prediction - draft.base_value
+        values = estimate.mean
+        total = draft.prediction - draft.base_value
         if not estimate.complete:
             values = balance(values, estimate.variance, total)
         half = estimate.half_widths(self._settings.confidence)
@@ -54,7 +55,8 @@ def run(
 
     `draft` holds what sampling does not change, and the evaluations spent before it.
     """
-    n_samples, spent = 0, draft.n_evaluations
+    n_samples = 0
+    spent = draft.n_evaluations
     while n_samples < settings.budget:
         estimate = sampler.draw(rule.active, settings.budget - n_samples)
         n_samples = estimate.n_samples

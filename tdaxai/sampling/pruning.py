@@ -58,8 +58,10 @@ class _Candidates:
 
     def __init__(self, n_players: int, settings: Settings) -> None:
         self.active = np.ones(n_players, dtype=bool)
-        self._settings, self._k = settings, settings.k or n_players
-        self._values, self._half = np.zeros(n_players), np.zeros(n_players)
+        self._settings = settings
+        self._k = settings.k or n_players
+        self._values = np.zeros(n_players)
+        self._half = np.zeros(n_players)
         self._pruned_at = np.full(n_players, -1)
 
     @property
@@ -117,11 +119,13 @@ class TopK(_Candidates):
 
     def __init__(self, n_players: int, settings: Settings) -> None:
         super().__init__(n_players, settings)
-        self._n_looks, self._last_half = 0, np.zeros(n_players)
+        self._n_looks = 0
+        self._last_half = np.zeros(n_players)
         self._finished = np.zeros(n_players, dtype=bool)
 
     def judge(self, estimate: Estimate, draft: Explanation) -> Explanation:
-        settings, risk = self._settings, (1 - self._settings.confidence) / 2
+        settings = self._settings
+        risk = (1 - self._settings.confidence) / 2
         self._n_looks += 1
         # These shares add up to 1, however many looks there will be.
         share = EARLY_LOOKS / ((self._n_looks + EARLY_LOOKS - 1) * (self._n_looks + EARLY_LOOKS))
@@ -130,11 +134,13 @@ class TopK(_Candidates):
         size = np.abs(self._values)
         largest = size[self._candidates].max(initial=0.0)
         rounding = 1e-12 * largest + 1e-14 * max(abs(draft.prediction), abs(draft.base_value))
-        allowed, stops_itself = settings.precision * largest + rounding, settings.n_samples is None
+        allowed = settings.precision * largest + rounding
+        stops_itself = settings.n_samples is None
         is_ripe = stops_itself and (self._last_half <= allowed)[self.active].all()
         if is_ripe or estimate.n_samples >= settings.budget:
             self._half = np.where(self._candidates, self._last_half, self._half)
-        precise, reach = self._half <= allowed, self._bounds()[1]
+        precise = self._half <= allowed
+        reach = self._bounds()[1]
         # A model in single precision can jitter by this much when a null player moves.
         null = (size <= rounding) | ((size <= self._half) & (reach <= 1e-6 * largest))
         self._prune((reach + rounding < self._threshold()) | (null & precise), estimate.n_samples)
@@ -163,7 +169,8 @@ class TopK(_Candidates):
     def _ranks(self) -> tuple[Ints, Ints]:
         """How many other candidates are surely above each one, and how many possibly."""
         least, most = self._bounds()
-        lows, highs = np.sort(least[self._candidates]), np.sort(most[self._candidates])
+        lows = np.sort(least[self._candidates])
+        highs = np.sort(most[self._candidates])
         surely = len(lows) - np.searchsorted(lows, most, side="right")
         return surely, len(highs) - np.searchsorted(highs, least, side="left") - 1
 

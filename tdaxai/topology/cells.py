@@ -26,21 +26,27 @@ def rips_cells(distances: Floats, top: int, reach: float, close: bool) -> list[C
 
     With `close`, an extra vertex fills at infinity the cycles that are still open.
     """
-    n, within = len(distances), np.triu(np.isfinite(distances) & (distances <= reach), k=1)
+    n = len(distances)
+    within = np.triu(np.isfinite(distances) & (distances <= reach), k=1)
     if np.count_nonzero(within) > MAX_RIPS_EDGES:
         raise ValueError(
             f"These cycles need over {MAX_RIPS_EDGES:,} edges of a Rips complex. "
             "Subsample, set max_edge, or use 'alpha'."
         )
-    edges, lengths = np.argwhere(within), distances[within].astype(float)
+    edges = np.argwhere(within)
+    lengths = distances[within].astype(float)
     if top > 2:
         graph = reduce_graph(sparse.coo_matrix((lengths, edges.T), shape=(n, n)), top)
-        edges, lengths = np.column_stack([graph.row, graph.col]).astype(np.int64), graph.data
+        edges = np.column_stack([graph.row, graph.col]).astype(np.int64)
+        lengths = graph.data
     order = lengths.argsort(kind="stable")
-    edges, lengths, births = edges[order], lengths[order], np.zeros(n)
+    edges = edges[order]
+    lengths = lengths[order]
+    births = np.zeros(n)
     if close:
         edges = np.vstack([edges, np.column_stack([np.arange(n), np.full(n, n)])])
-        lengths, births = np.append(lengths, np.full(n, np.inf)), np.append(births, np.inf)
+        lengths = np.append(lengths, np.full(n, np.inf))
+        births = np.append(births, np.inf)
     vertices = np.arange(len(births))[:, None]
     if top > 2:
         tree = gudhi.SimplexTree()
@@ -67,18 +73,24 @@ def _needed_triangles(edges: Ints, positions: Ints) -> Ints:
     """
     n_words = len(positions) // 64 + 1
     neighbours = np.full((len(positions), n_words), 0)
-    unseen, waiting = np.full(n_words, 0), np.full(n_words, 0)
-    faces, used = np.full(3 * len(edges) + 3, 0), 0
+    unseen = np.full(n_words, 0)
+    waiting = np.full(n_words, 0)
+    faces = np.full(3 * len(edges) + 3, 0)
+    used = 0
     for edge in range(len(edges)):
-        first, second = edges[edge, 0], edges[edge, 1]
+        first = edges[edge, 0]
+        second = edges[edge, 1]
         for word in range(n_words):
-            unseen[word], waiting[word] = neighbours[first, word] & neighbours[second, word], 0
+            unseen[word] = neighbours[first, word] & neighbours[second, word]
+            waiting[word] = 0
         vertex = _take_one(unseen)
         while vertex >= 0:
             if used == len(faces):
                 faces = np.concatenate((faces, faces))
-            faces[used], faces[used + 1] = positions[first, vertex], positions[second, vertex]
-            faces[used + 2], used = edge, used + 3
+            faces[used] = positions[first, vertex]
+            faces[used + 1] = positions[second, vertex]
+            faces[used + 2] = edge
+            used = used + 3
             while vertex >= 0:
                 left = 0
                 for word in range(n_words):
@@ -122,7 +134,8 @@ def tree_cells(tree: gudhi.SimplexTree, top: int) -> list[Cells]:
 def _find_rows(table: Ints, rows: Ints) -> Ints:
     """The position in `table` of each of `rows`."""
     as_bytes = f"S{table.shape[1] * table.itemsize}"
-    keys, wanted = table.view(as_bytes).ravel(), rows.view(as_bytes).ravel()
+    keys = table.view(as_bytes).ravel()
+    wanted = rows.view(as_bytes).ravel()
     order = keys.argsort()
     return order[keys.searchsorted(wanted, sorter=order)]
 
@@ -142,7 +155,8 @@ def cubical_cells(image: Floats, top: int) -> list[Cells]:
     position = np.empty(ranks.size, dtype=np.int64)
     cells = []
     for dim in range(top + 1):
-        places, faces = [np.empty(0, dtype=np.int64)], [np.empty((0, 2 * dim), dtype=np.int64)]
+        places = [np.empty(0, dtype=np.int64)]
+        faces = [np.empty((0, 2 * dim), dtype=np.int64)]
         for axes in itertools.combinations(range(image.ndim), dim):
             at = index[tuple(slice(int(a in axes), None, 2) for a in range(image.ndim))].ravel()
             steps = strides[list(axes)]
@@ -159,8 +173,10 @@ def cubical_cells(image: Floats, top: int) -> list[Cells]:
 def pixel_graph(image: Floats) -> list[Cells]:
     """Pixels as vertices, joined where they touch: the same clusters, made of whole pixels."""
     order = image.argsort(axis=None, kind="stable")
-    ranks, values = order.argsort().reshape(image.shape), image.ravel()[order]
-    padded, pairs = np.pad(ranks, 1, constant_values=image.size), []
+    ranks = order.argsort().reshape(image.shape)
+    values = image.ravel()[order]
+    padded = np.pad(ranks, 1, constant_values=image.size)
+    pairs = []
     for corner in itertools.product(range(3), repeat=image.ndim):
         others = padded[tuple(slice(at, at + n) for at, n in zip(corner, image.shape, strict=True))]
         pairs.append(np.column_stack([others[others < ranks], ranks[others < ranks]]))

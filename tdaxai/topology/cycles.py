@@ -81,10 +81,12 @@ class Cycles(Sequence[Cycle]):
 
         It is tighter than ``cycles[row]``, the cycle at birth, and is filled at the same death.
         """
-        dim, cell = int(self._dims[row]), self._born[row]
+        dim = int(self._dims[row])
+        cell = self._born[row]
         if dim == 0:
             return self[row]
-        (own, above), classes = self._cells[dim][dim : dim + 2], self._classes[dim]
+        (own, above) = self._cells[dim][dim : dim + 2]
+        classes = self._classes[dim]
         before_death = own.values.searchsorted(above.values[classes.killers[cell]])
         n_cells = max(min(own.values.searchsorted(scale, side="right"), before_death), cell + 1)
         return Cycle(dim, own.support[classes.chain_among(cell, above, int(n_cells))])
@@ -133,7 +135,8 @@ def _match(points: Floats, rows: Ints, bars: Floats) -> Ints:
     wanted, bars = (
         np.where(ends > top * (1 + ROUNDING), 2 * top + 1, ends) for ends in (wanted, bars)
     )
-    tree, taken = KDTree(bars), np.zeros(len(bars) + 1, dtype=bool)
+    tree = KDTree(bars)
+    taken = np.zeros(len(bars) + 1, dtype=bool)
     gaps, found = tree.query(wanted)
     slack = ROUNDING * np.abs(wanted).max(axis=1)
     is_clear = (gaps <= slack) & (np.bincount(found)[found] == 1)

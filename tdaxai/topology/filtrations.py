@@ -102,7 +102,8 @@ class Filtration:
         return squareform(lengths)
 
     def _rips_bars(self, data: Floats, degrees: list[int]) -> list[Floats]:
-        n, top = len(data), max(degrees)
+        n = len(data)
+        top = max(degrees)
         if n > MAX_RIPS_POINTS:
             raise ValueError(
                 f"Rips takes at most {MAX_RIPS_POINTS:,} points, and this sample has {n:,}. "

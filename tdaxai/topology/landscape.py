@@ -88,7 +88,8 @@ class Landscape(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Floats:
         """One row of landscape values per diagram."""
         check_is_fitted(self, "grid_")
-        diagrams, grids = read_diagrams(X), self.grids()
+        diagrams = read_diagrams(X)
+        grids = self.grids()
         values = np.empty((len(diagrams), len(grids), self.n_layers, grids.shape[1]))
         for index, diagram in enumerate(diagrams):
             for block, rows in enumerate(self.rows_by_degree(diagram)):

@@ -28,10 +28,8 @@ class Classes(NamedTuple):
 
     def chain_among(self, cell: int, above: Cells, n_cells: int) -> Ints:
         """A cycle of the first `n_cells` that dies when that class does, and is tighter."""
-        boundary, room = (
-            np.sort(above.faces[self.killers[cell]]),
-            np.empty((2, len(self.killers)), np.int64),
-        )
+        boundary = np.sort(above.faces[self.killers[cell]])
+        room = np.empty((2, len(self.killers)), np.int64)
         return _reduce_below(boundary, n_cells, self.starts, self.stops, self.members, room)
 
 
@@ -40,7 +38,8 @@ def find_classes(cells: list[Cells], degree: int) -> Classes:
 
     A reduced boundary over Z/2 is born with one and filled by the other: a true representative.
     """
-    own, above = cells[degree], cells[degree + 1]
+    own = cells[degree]
+    above = cells[degree + 1]
     if degree == 0:
         joins = above.faces[: above.values.searchsorted(np.inf)]
         killers, starts, stops, members = merge_clusters(len(own.values), joins)
@@ -60,22 +59,29 @@ def merge_clusters(n_vertices: int, edges: Ints) -> tuple[Ints, Ints, Ints, Ints
 
     A merge appends the younger cluster to the older, so each is one run of the final order.
     """
-    parent, last = np.arange(n_vertices), np.arange(n_vertices)
-    following, killers = np.full(n_vertices, -1), np.full(n_vertices, -1)
+    parent = np.arange(n_vertices)
+    last = np.arange(n_vertices)
+    following = np.full(n_vertices, -1)
+    killers = np.full(n_vertices, -1)
     for edge in range(len(edges)):
-        older, younger = _root(parent, edges[edge, 0]), _root(parent, edges[edge, 1])
+        older = _root(parent, edges[edge, 0])
+        younger = _root(parent, edges[edge, 1])
         older, younger = min(older, younger), max(older, younger)
         if older != younger:
-            parent[younger], killers[younger] = older, edge
+            parent[younger] = older
+            killers[younger] = edge
             following[last[older]] = younger
             last[older] = last[younger]
-    members, starts = np.empty_like(parent), np.empty_like(parent)
+    members = np.empty_like(parent)
+    starts = np.empty_like(parent)
     count = 0
     for root in range(n_vertices):
         vertex = root if parent[root] == root else -1
         while vertex >= 0:
-            members[count], starts[vertex] = vertex, count
-            count, vertex = count + 1, following[vertex]
+            members[count] = vertex
+            starts[vertex] = count
+            count = count + 1
+            vertex = following[vertex]
     for vertex in range(n_vertices):
         last[vertex] = starts[last[vertex]] + 1
     return killers, starts, last, members
@@ -92,9 +98,12 @@ def _root(parent: Ints, vertex: int) -> int:
 @kernel
 def _reduce(n_faces: int, boundaries: Ints) -> tuple[Ints, Ints, Ints, Ints]:
     killers = np.full(n_faces, -1)
-    starts, stops = np.full(n_faces, 0), np.full(n_faces, 0)
-    column, spare = np.full(n_faces, 0), np.full(n_faces, 0)
-    members, used = np.full(n_faces, 0), 0
+    starts = np.full(n_faces, 0)
+    stops = np.full(n_faces, 0)
+    column = np.full(n_faces, 0)
+    spare = np.full(n_faces, 0)
+    members = np.full(n_faces, 0)
+    used = 0
     for cell in range(len(boundaries)):
         size = boundaries.shape[1]
         for slot in range(size):
@@ -109,7 +118,9 @@ def _reduce(n_faces: int, boundaries: Ints) -> tuple[Ints, Ints, Ints, Ints]:
             for slot in range(size):
                 members[used + slot] = column[slot]
             pivot = column[size - 1]
-            killers[pivot], starts[pivot], stops[pivot] = cell, used, used + size
+            killers[pivot] = cell
+            starts[pivot] = used
+            stops[pivot] = used + size
             used += size
     return killers, starts, stops, members
 
@@ -119,7 +130,9 @@ def _reduce_below(
     boundary: Ints, limit: int, starts: Ints, stops: Ints, members: Ints, room: Ints
 ) -> Ints:
     """Repeat a boundary's reduction until all its cells come before `limit`."""
-    column, spare, size = room[0], room[1], len(boundary)
+    column = room[0]
+    spare = room[1]
+    size = len(boundary)
     for slot in range(size):
         column[slot] = boundary[slot]
     while column[size - 1] >= limit:
@@ -135,9 +148,14 @@ def _add_chains(first: Ints, second: Ints, out: Ints) -> int:
     i = j = size = 0
     while i < len(first) or j < len(second):
         if j == len(second) or (i < len(first) and first[i] < second[j]):
-            out[size], size, i = first[i], size + 1, i + 1
+            out[size] = first[i]
+            size = size + 1
+            i = i + 1
         elif i == len(first) or second[j] < first[i]:
-            out[size], size, j = second[j], size + 1, j + 1
+            out[size] = second[j]
+            size = size + 1
+            j = j + 1
         else:
-            i, j = i + 1, j + 1
+            i = i + 1
+            j = j + 1
     return size

@@ -31,7 +31,10 @@ def stack_layers(points: Floats, grid: Floats, layers: Floats) -> None:
     """Fill `layers` (grid points × layers, zero at first) with the tallest tents of each node."""
     depth = layers.shape[1]
     for row in range(len(points)):
-        birth, death, node, span = points[row, 0], points[row, 1], 0, len(grid)
+        birth = points[row, 0]
+        death = points[row, 1]
+        node = 0
+        span = len(grid)
         while span > 1:
             node += (grid[node + span // 2] <= birth) * (span // 2)
             span -= span // 2

@@ -12,8 +12,8 @@ from tdaxai.explanation import Explanation
 from tdaxai.models.model import Model
 from tdaxai.models.steps import flatten
 from tdaxai.sampling.pruning import TopKSettings
-from tdaxai.tables import Table, split_rows
-from tdaxai.topshap.game import Game
+from tdaxai.tabular.game import Game
+from tdaxai.tabular.table import Table, split_rows
 from tdaxai.topshap.sampler import rows_for_all
 from tdaxai.topshap.solve import solve
 
@@ -46,8 +46,8 @@ class TopShapExplainer(Explainer):
     def __init__(self, model: Any, background: Any, *, k: int | None = 5, **settings: Any) -> None:
         super().__init__(TopKSettings(k=k, **settings))
         self.model = model
-        self.model_for(self.settings.output)
-        self.table = Table.read(background, flatten(model)[0])
+        called = self.model_for(self.settings.output)
+        self.table = Table.read(background, called.input_names, called.n_inputs)
 
     def model_for(self, output: str = "auto") -> Model:
         return Model(flatten(self.model), output)

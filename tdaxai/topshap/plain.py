@@ -8,15 +8,17 @@ from tdaxai.compiled import Bools, Floats, Ints
 from tdaxai.sampling.estimate import Estimate, Moments
 from tdaxai.sampling.pruning import warm_up_of
 from tdaxai.sampling.settings import Settings
-from tdaxai.tables import BATCH_CELLS, hybrids
-from tdaxai.topshap.game import Game
+from tdaxai.tabular.game import Game
+from tdaxai.tabular.table import BATCH_CELLS, hybrids
 
 
 class PlainSampler:
     """Asks the model about several samples at once. For a top k it hands them out one by one."""
 
     def __init__(self, game: Game, settings: Settings) -> None:
-        self._game, self._warm_up, self._one_by_one = game, warm_up_of(settings), bool(settings.k)
+        self._game = game
+        self._warm_up = warm_up_of(settings)
+        self._one_by_one = bool(settings.k)
         self._row_rng, self._order_rng = np.random.default_rng(settings.random_state).spawn(2)
         self._moments = Moments(len(game.sample))
         self._ahead: deque[Floats] = deque()
@@ -29,7 +31,8 @@ class PlainSampler:
             size = to_warm if to_warm > 0 else max(self._n_samples // 8, 16)
             size = min(size, remaining, max(BATCH_CELLS // len(active), 1))
             self._ahead.extend(self._contributions(np.flatnonzero(active), size))
-        moments, size = self._moments, 1 if self._one_by_one else len(self._ahead)
+        moments = self._moments
+        size = 1 if self._one_by_one else len(self._ahead)
         moments.add(np.array([self._ahead.popleft()[active] for _ in range(size)]), active)
         self._n_samples += size
         known = moments.mean.copy(), moments.variance_of_mean, moments.count - 1

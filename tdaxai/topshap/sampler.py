@@ -4,10 +4,10 @@ import numpy as np
 
 from tdaxai.compiled import Bools, Floats, Ints
 from tdaxai.sampling.estimate import Estimate
-from tdaxai.tables import BATCH_CELLS
-from tdaxai.topshap.game import Game
-from tdaxai.topshap.references import N_PROBES, Lottery, Profiles, profile_columns
-from tdaxai.topshap.strata import Draws, Fit, fit_features
+from tdaxai.tabular.game import Game
+from tdaxai.tabular.table import BATCH_CELLS
+from tdaxai.topshap.regression import Draws, Fit, fit_features
+from tdaxai.topshap.row_sampling import N_PROBES, Profiles, RowSampler, profile_columns
 
 GROWTH = 0.2
 LEAST_CALL_ROWS = 2048  # a call to a forest costs about as much as this many rows
@@ -37,10 +37,11 @@ class FlipSampler:
     """
 
     def __init__(self, game: Game, warm_up: int, random_state: int | None) -> None:
-        self._game, self._warm_up = game, warm_up
+        self._game = game
+        self._warm_up = warm_up
         self._rng = np.random.default_rng(random_state)
-        self._lottery = Lottery(game, self._rng)
-        self._prices = _rows_per_sample(self._lottery.profiles)
+        self._row_sampler = RowSampler(game, self._rng)
+        self._prices = _rows_per_sample(self._row_sampler.profiles)
         self._features: Ints = np.flatnonzero(self._prices)
         self._n_players = len(self._features)
         # Rows are picked further ahead than they are scored, and scored ahead of their use.
@@ -53,7 +54,8 @@ class FlipSampler:
         self._follow(np.flatnonzero(active & (self._prices > 0)))
         done = self._n_samples
         self._n_samples += min(max(int(GROWTH * done), 4) if done else self._warm_up, remaining)
-        end, scored = N_PROBES + self._n_samples, self._draws.observed.shape[1]
+        end = N_PROBES + self._n_samples
+        scored = self._draws.observed.shape[1]
         if end > scored:
             worthwhile = scored + int(LEAST_CALL_ROWS / (2 + self._prices[self._features].sum()))
             self._score_up_to(min(max(end, worthwhile), N_PROBES + done + remaining))
@@ -65,7 +67,8 @@ class FlipSampler:
         """Set aside the draws of features that leave, and take up those of any that return."""
         if np.array_equal(features, self._features):
             return
-        scored, stays = self._draws.observed.shape[1], np.isin(self._features, features)
+        scored = self._draws.observed.shape[1]
+        stays = np.isin(self._features, features)
         leaving = [part[~stays, :scored] for part in self._draws]
         self._set_aside.update(zip(self._features[~stays], map(Draws, *leaving), strict=True))
         draws = self._draws.map(lambda part: part[stays])
@@ -79,22 +82,25 @@ class FlipSampler:
                 for part, old in zip(whole, self._set_aside.pop(features[at]), strict=True):
                     part[at, : len(old)] = old
             draws = whole
-        self._features, self._draws = features, draws
+        self._features = features
+        self._draws = draws
 
     def _score_up_to(self, end: int) -> None:
         rows, weights, observed = self._draws
         scored = observed.shape[1]
         if end > rows.shape[1]:
             ahead = min(PICK_AHEAD * end, BATCH_CELLS // max(len(rows), 1))
-            rows, weights = self._lottery.pick(self._features, max(ahead, end))
+            rows, weights = self._row_sampler.pick(self._features, max(ahead, end))
             rows[:, :scored], weights[:, :scored] = (part[:, :scored] for part in self._draws[:2])
-        blocks, step = [observed], max(BATCH_CELLS // len(self._mean), N_PROBES)
+        blocks = [observed]
+        step = max(BATCH_CELLS // len(self._mean), N_PROBES)
         for start in range(scored, end, step):
             span = slice(start, min(start + step, end))
             blocks.append(self._observe(rows[:, span].T, weights[:, span].T > 0, not start).T)
         observed = np.hstack(blocks)
-        if not scored and self._lottery.learn(self._features, observed[:, :N_PROBES]):
-            rows, weights = rows[:, :end], weights[:, :end]
+        if not scored and self._row_sampler.learn(self._features, observed[:, :N_PROBES]):
+            rows = rows[:, :end]
+            weights = weights[:, :end]
         self._draws = Draws(rows, weights, observed)
 
     def _observe(self, references: Ints, counts: Bools, has_probes: bool) -> Floats:
@@ -121,16 +127,19 @@ class FlipSampler:
         return block
 
     def _fit(self, draws: Draws) -> None:
-        game, profiles, features = self._game, self._lottery.profiles, self._features
+        game = self._game
+        profiles = self._row_sampler.profiles
+        features = self._features
         fit = fit_features(game.sample, game.rows, game.weights, profiles, features, draws)
-        self._mean[features], self._dof[features] = fit.mean, fit.dof
+        self._mean[features] = fit.mean
+        self._dof[features] = fit.dof
         variance = fit.variance + self._unseen(fit, draws) ** 2 + self._missing(fit) ** 2
         self._variance[features] = np.where(fit.dof > 0, variance, np.inf)
 
     def _unseen(self, fit: Fit, draws: Draws) -> Floats:
         """How far one more draw, of a kind not met so far, could move each mean."""
         rows, weights, observed = draws.map(lambda part: part[:, N_PROBES:])
-        profiles = self._lottery.profiles
+        profiles = self._row_sampler.profiles
         n_samples = np.maximum(weights.sum(axis=1) / profiles.share[self._features], 1)
         typical = np.abs(weights * observed).sum(axis=1) / n_samples
         # A feature that has never moved the output may yet do so, as much as the others have.
@@ -138,14 +147,15 @@ class FlipSampler:
             typical[is_still] = np.median(fit.surprise[~is_still]) / UNSEEN_SHARE
         size = np.maximum(np.maximum(fit.probe_surprise, UNSEEN_SHARE * typical) - fit.surprise, 0)
         # Unusual scores may be any feature's doing, until it has been tried on many such rows.
-        n_unusual = np.count_nonzero(weights * self._lottery.excess[rows], axis=1)
+        n_unusual = np.count_nonzero(weights * self._row_sampler.excess[rows], axis=1)
         return np.maximum(size / n_samples, profiles.stake[self._features] / (2 + n_unusual))
 
     def _missing(self, fit: Fit) -> float:
         """While all are sampled, the credits' known sum can betray an effect not yet seen."""
         if len(self._features) < self._n_players:
             return 0.0
-        prediction, base_value = self._game.prediction, self._game.base_value
+        prediction = self._game.prediction
+        base_value = self._game.base_value
         gap = abs(prediction - base_value - fit.mean.sum())
         rounding = 1e-11 * max(abs(prediction), abs(base_value))
         return gap / 2 if gap > ALARM * fit.joint_variance**0.5 + rounding else 0.0

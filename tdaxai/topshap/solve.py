@@ -7,8 +7,8 @@ from tdaxai.explanation import Explanation
 from tdaxai.sampling.loop import EveryPlayer, Rule, run
 from tdaxai.sampling.pruning import PaperTopK, TopK, warm_up_of
 from tdaxai.sampling.settings import Settings
-from tdaxai.topshap.exact import enumerate_game, enumeration_cost
-from tdaxai.topshap.game import Game
+from tdaxai.tabular.enumeration import enumerate_game, enumeration_cost
+from tdaxai.tabular.game import Game
 from tdaxai.topshap.plain import PlainSampler
 from tdaxai.topshap.sampler import FlipSampler
 
@@ -30,7 +30,8 @@ def solve(game: Game, draft: Explanation, settings: Settings) -> Iterator[Explan
     cost = enumeration_cost(game) if settings.method == "auto" else float("inf")
     if settings.method != "exact" and cost > CHEAP_ENUMERATION:
         sampler = FlipSampler(game, warm_up_of(settings), settings.random_state)
-        sampled, spent = replace(draft, method="sampling"), draft.n_evaluations
+        sampled = replace(draft, method="sampling")
+        spent = draft.n_evaluations
         for draft in run(sampler, _rule(game, settings), sampled, settings):
             yield draft
             # Going on could cost any amount, while enumeration at most doubles the bill.
@@ -52,7 +53,8 @@ def _rule(game: Game, settings: Settings) -> Rule:
 
 def _as_printed(game: Game, draft: Explanation, settings: Settings) -> Iterator[Explanation]:
     """The rule sees every sample, but a long run reports only every few."""
-    warm_up, reported = warm_up_of(settings), 0
+    warm_up = warm_up_of(settings)
+    reported = 0
     sampler = PlainSampler(game, settings)
     draft = replace(draft, method="plain")
     results = run(sampler, _rule(game, settings), draft, settings)

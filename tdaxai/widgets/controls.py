@@ -66,15 +66,19 @@ class RangeSlider(ipywidgets.IntRangeSlider):
     def __init__(self, owner: Any, name: str, label: str) -> None:
         super().__init__(description=label, layout={"width": "250px"})
         self.max: int
-        self._owner, self._name, self._is_fitting = owner, name, False
+        self._owner = owner
+        self._name = name
+        self._is_fitting = False
         self.observe(self._choose, "value")
 
     def fit(self, low: int, high: int, enabled: bool) -> None:
         """Take new ends, and show the trait within them."""
         self._is_fitting = True
         # One message each: sent together, the browser would clip the value to the old ends.
-        self.min, self.max = min(low, self.max), high
-        self.min, self.disabled = low, not enabled
+        self.min = min(low, self.max)
+        self.max = high
+        self.min = low
+        self.disabled = not enabled
         chosen = getattr(self._owner, self._name) if enabled else None
         self.value = tuple(sorted(chosen or (low, high)))
         self._is_fitting = False

@@ -62,7 +62,8 @@ def orbits() -> Demo:
 def tumours() -> Demo:
     """Three classifiers on scikit-learn's breast cancer data (Wolberg, Street and Mangasarian)."""
     data = load_breast_cancer(as_frame=True)
-    X, y = data.data, data.target_names[data.target]
+    X = data.data
+    y = data.target_names[data.target]
     models = {
         "RBF SVM": make_pipeline(StandardScaler(), SVC(C=10)),
         "forest": RandomForestClassifier(50, random_state=0),
@@ -81,7 +82,8 @@ def ridge() -> Demo:
 def fit_table(name: str, dataset: str, n_uniform: int) -> tuple[PathExplainer, Any]:
     """An explainer against a data set, whose model also saw uniform points; and 20 samples."""
     X, y, samples = _table(dataset, n_uniform)
-    model, background = clone(TABLE_MODELS[name]).fit(X, y), X[: len(X) - n_uniform]
+    model = clone(TABLE_MODELS[name]).fit(X, y)
+    background = X[: len(X) - n_uniform]
     # The first reference is the explorer's, so make it a typical one of the other class.
     others = background[y[: len(background)] == 0]
     order = ((background - others.quantile(0.3)) / X.std()).pow(2).sum(axis=1).argsort()
@@ -99,7 +101,9 @@ def _table(dataset: str, n_uniform: int) -> tuple[pd.DataFrame, Any, pd.DataFram
         X, y = make_moons(400, noise=0.15, random_state=0)
     else:
         iris = load_iris()
-        X, y, names = iris.data[50:, ::-1], iris.target[50:] - 1, iris.feature_names[::-1]
+        X = iris.data[50:, ::-1]
+        y = iris.target[50:] - 1
+        names = iris.feature_names[::-1]
     # These have no true border, so a uniform point takes the class of its nearest neighbour.
     uniform = np.random.default_rng(0).uniform(X.min(0), X.max(0), (n_uniform, X.shape[1]))
     labels = np.append(y, y[KDTree(X).query(uniform)[1]])

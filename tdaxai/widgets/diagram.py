@@ -10,7 +10,6 @@ import numpy as np
 import traitlets
 
 from tdaxai.landscapeshap.explainer import DiagramExplainer
-from tdaxai.landscapeshap.refit import Refitter
 from tdaxai.plots import credits, diagrams, runs
 from tdaxai.plots.chart import Chart, blank, extent, number
 from tdaxai.plots.data import data_chart
@@ -21,6 +20,7 @@ from tdaxai.widgets.diagram_scene import Scene
 from tdaxai.widgets.diagram_tabs import Comparison, CreditMaps
 from tdaxai.widgets.explorer import Explorer, Frame
 from tdaxai.widgets.panel import Panel
+from tdaxai.widgets.refit import Refitter
 
 TAB_HEIGHT = 200
 SCALE_STEPS = 200
@@ -91,7 +91,8 @@ class DiagramExplorer(Explorer):
         self._begin()
 
     def describe(self) -> tuple[str, str]:
-        (headline, detail), scene = super().describe(), self._scene
+        (headline, detail) = super().describe()
+        scene = self._scene
         if n_removed := np.count_nonzero(~scene.kept):
             verdict = (
                 "" if scene.predicted is None else f" The model now predicts {scene.predicted}."
@@ -151,12 +152,15 @@ class DiagramExplorer(Explorer):
         return self._refit(name, *size) if any(size) else self.explainers[name]
 
     def _read_sample(self, name: Any, index: int) -> tuple[Any, Any]:
-        explainer, sample = self.explainers[name], self.samples[index]
+        explainer = self.explainers[name]
+        sample = self.samples[index]
         players = explainer.players(sample)
         return players, explainer.cycles(sample, players=players) if explainer.has_cycles else None
 
     def _stream(self) -> Iterator[Frame]:
-        name, layers, nodes = self.model, self.layers, self.nodes
+        name = self.model
+        layers = self.layers
+        nodes = self.nodes
         scene = Scene.of(
             self._fitted(name), *self._read(name, self.sample), self.removed, self.target
         )
@@ -168,7 +172,8 @@ class DiagramExplorer(Explorer):
             yield from (Frame(result, scene) for result in scene.estimates(**self._settings()))
 
     def _fit_controls(self) -> None:
-        scene, (low, high) = self._scene, extent(self._result.points)
+        scene = self._scene
+        (low, high) = extent(self._result.points)
         depth = max((block.n_layers for block in scene.blocks), default=1)
         for slider, ends in zip(
             self._flow_sliders, ((1, depth), (0, max(len(scene.grid) - 1, 0))), strict=True
@@ -187,14 +192,16 @@ class DiagramExplorer(Explorer):
 
     def _forget_points(self, change: Any) -> None:
         # Another model may have another diagram, in which these rows are other points.
-        self.selected, self.removed = None if change.name == "sample" else self.selected, ()
+        self.selected = None if change.name == "sample" else self.selected
+        self.removed = ()
 
     def _toggle_removed(self) -> None:
         if self._selection is not None:
             self.removed = tuple(sorted(set(self.removed) ^ {self._selection}))
 
     def _data(self) -> Chart:
-        cycles, result = self._scene.cycles, self._result
+        cycles = self._scene.cycles
+        result = self._result
         if cycles is None:
             return blank("Data", "To see loops, start the pipeline with a persistence step.")
         rows = [self._selection] if self._selection is not None else result.top[: not self.heat]
@@ -206,7 +213,8 @@ class DiagramExplorer(Explorer):
         return replace(chart, note=chart.note or "Click a point to see its cycle.")
 
     def _landscape(self) -> Chart:
-        scene, player = self._scene, self._selection
+        scene = self._scene
+        player = self._selection
         if not scene.blocks:
             return blank("Landscape", "The model sees no landscape of this diagram.")
         flow = (self.layers, scene.span(self.nodes)) if scene.is_linear else ()
@@ -225,7 +233,8 @@ class DiagramExplorer(Explorer):
         return runs.errors(named, self._scene.exact)
 
     def _against_exact(self) -> Chart:
-        exact, title = self._scene.exact, "Against exact"
+        exact = self._scene.exact
+        title = "Against exact"
         if exact is None or self._result.exact:
             reason = "This model has no exact values." if exact is None else "The result is exact."
             return blank(title, reason)

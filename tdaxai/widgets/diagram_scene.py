@@ -10,7 +10,7 @@ from tdaxai.compiled import Bools
 from tdaxai.explanation import Explanation
 from tdaxai.landscapeshap.blocks import TentBlock
 from tdaxai.landscapeshap.explainer import DiagramExplainer
-from tdaxai.landscapeshap.intake import Players
+from tdaxai.landscapeshap.inputs.players import Players
 from tdaxai.topology.cycles import Cycles
 from tdaxai.widgets.explorer import Frame
 
@@ -49,9 +49,11 @@ class Scene:
             raise ValueError(
                 f"Point {strangers[0]} cannot be removed: there are {len(rows)} points."
             )
-        kept, probe = ~np.isin(rows, removed), {"method": "auto", "n_samples": 1, "k": None}
+        kept = ~np.isin(rows, removed)
+        probe = {"method": "auto", "n_samples": 1, "k": None}
         whole = first = next(explainer.estimates(everyone, target=target, **probe))
-        players, predicted = everyone.keep(kept), None
+        players = everyone.keep(kept)
+        predicted = None
         if removed:
             first = next(explainer.estimates(players, target=whole.target, **probe))
             if (classes := explainer.model_for().classes) is not None:
@@ -89,14 +91,16 @@ class Scene:
 
     def estimates(self, explainer: Any = None, **settings: Any) -> Iterator[Explanation]:
         """A stream for the class in view, in which removed points keep their rows."""
-        players, settings = self.everyone.keep(self.kept), settings | {"target": self.whole.target}
+        players = self.everyone.keep(self.kept)
+        settings = settings | {"target": self.whole.target}
         for result in (explainer or self.explainer).estimates(players, **settings):
             yield in_all_rows(result, self.kept, self.whole)
 
     def flow(self, layers: tuple[int, int] | None, nodes: tuple[int, int] | None) -> Explanation:
         """The credit through a range of layers and of grid points."""
         numbers = None if layers is None else range(layers[0], layers[1] + 1)
-        players, target = self.everyone.keep(self.kept), self.whole.target
+        players = self.everyone.keep(self.kept)
+        target = self.whole.target
         result = self.explainer.flow(players, numbers, self.span(nodes), target=target)
         return in_all_rows(result, self.kept, self.whole)
 

@@ -29,7 +29,8 @@ class CreditMaps:
     """Where credit lies for each class, over many samples."""
 
     def __init__(self, view: "DiagramExplorer") -> None:
-        self._view, self._maps = view, [blank("Credit map", "Computing…")]
+        self._view = view
+        self._maps = [blank("Credit map", "Computing…")]
         classes = classes_of(view.explainer)
         n_maps = min(len(classes), MAX_MAPS) if len(classes) > 2 or view.labels else 1
         self.parts = [Panel(partial(self._chart, slot), HEIGHT) for slot in range(max(n_maps, 1))]
@@ -42,7 +43,8 @@ class CreditMaps:
         return self._explain(*self.key())
 
     def _explain(self, explainer: Any, target: Any) -> Job:
-        view, results = self._view, []
+        view = self._view
+        results = []
         classes = classes_of(explainer)
         chosen = np.random.default_rng(0).permutation(len(view.samples))[:MAP_DIAGRAMS]
         for count, index in enumerate(chosen, 1):
@@ -56,7 +58,8 @@ class CreditMaps:
             yield partial(self._show, Explanations(results)) if is_due else lambda: None
 
     def _show(self, results: Explanations) -> None:
-        groups, target = results.by_target(), self._view._result.target
+        groups = results.by_target()
+        target = self._view._result.target
         # With more classes than panels, the class in view is among those shown.
         shown = sorted(groups, key=lambda label: label != target)[: len(self.parts)]
         self._maps = diagrams.credit_maps(Explanations(r for r in results if r.target in shown))

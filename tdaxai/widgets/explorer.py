@@ -71,7 +71,8 @@ class Explorer(View):
             raise TypeError("Pass the samples to explore beside the explainer.")
         name = state.setdefault("model", next(iter(self.explainers)))
         first = self.explainers[self._check_model({"value": name})]
-        self.samples, self.labels = first._split(samples), None if y is None else _labels(y)
+        self.samples = first._split(samples)
+        self.labels = None if y is None else _labels(y)
         if not self.samples:
             raise ValueError("There are no samples to explore.")
         if self.labels is not None and len(self.labels) != len(self.samples):
@@ -91,11 +92,13 @@ class Explorer(View):
         return self.explainers[self.model]
 
     def describe(self) -> tuple[str, str]:
-        result, details = self._result, []
+        result = self._result
+        details = []
         if self.labels is not None:
             details.append(f"Sample {self.sample} is labelled {self.labels[self.sample]}.")
         if (player := self._selection) is not None:
-            credit, half = result.values[player], result.upper[player] - result.values[player]
+            credit = result.values[player]
+            half = result.upper[player] - result.values[player]
             spread = f" ± {number(half, 2)}" * bool(half) + " (rough)" * bool(result.rough[player])
             details.append(
                 f"{result.names[player]} has credit {number(credit, signed=True)}{spread}."
@@ -164,7 +167,8 @@ class Explorer(View):
 
     def _follow_model(self, change: Any) -> None:
         """Take up the keywords in which the new explainer differs, and drop a class it lacks."""
-        before, now = self.explainers[change.old], self.explainer
+        before = self.explainers[change.old]
+        now = self.explainer
         for name, value in self._traits_of(now).items():
             is_lost = name == "target" and self.target in {*classes_of(before)} - {*classes_of(now)}
             if is_lost or value != self._traits_of(before)[name]:

@@ -56,11 +56,13 @@ class LandscapeGame(View):
 
     def __init__(self, points: Any = EXAMPLE, **state: Any) -> None:
         points = self._check_points({"value": points})
-        low, high = min([0.0, *np.ravel(points)]), max([0.0, *np.ravel(points)]) * 16 / 15
+        low = min([0.0, *np.ravel(points)])
+        high = max([0.0, *np.ravel(points)]) * 16 / 15
         self._ends = low, high if high > low else 8.0
         position = state.pop("position", float(f"{np.interp(0.41, [0, 1], self._ends):.2g}"))
         super().__init__(points=points, position=position, **state)
-        self._earlier, self._is_dragging = self._array, False
+        self._earlier = self._array
+        self._is_dragging = False
         self._position_slider = tied(
             self,
             "position",
@@ -73,10 +75,8 @@ class LandscapeGame(View):
             step=10 ** np.floor(np.log10(self._ends[1] - low)) / 100,
         )
         self._members = [self._member_button(index) for index in range(MAX_POINTS)]
-        self._add, self._remove = (
-            button("Add point", self.add_point),
-            button("Remove point", self.remove_point),
-        )
+        self._add = button("Add point", self.add_point)
+        self._remove = button("Remove point", self.remove_point)
         layer = tied(self, "layer", ipywidgets.IntSlider, "Layer", 200, min=1, max=MAX_POINTS)
         self._lay_out(
             [
@@ -102,10 +102,8 @@ class LandscapeGame(View):
         """Add a point whose tent covers the grid point."""
         low, high = self._ends
         left, right = np.random.default_rng(len(self.points)).uniform(0.2, 0.9, 2)
-        birth, death = (
-            self.position - left * (self.position - low),
-            self.position + right * (high - self.position),
-        )
+        birth = self.position - left * (self.position - low)
+        death = self.position + right * (high - self.position)
         self.points = (*self.points, (birth, death))
         self.selected = len(self.points) - 1
 
@@ -114,7 +112,8 @@ class LandscapeGame(View):
         gone = len(self.points) - 1 if self._board.selected is None else self._board.selected
         with self.hold_trait_notifications():
             self.absent = tuple(index - (index > gone) for index in self.absent if index != gone)
-            self.points, self.selected = self.points[:gone] + self.points[gone + 1 :], None
+            self.points = self.points[:gone] + self.points[gone + 1 :]
+            self.selected = None
 
     def describe(self) -> tuple[str, str]:
         board = self._board
@@ -150,7 +149,8 @@ class LandscapeGame(View):
         for index, member in enumerate(self._members):
             member.layout.display = None if index < len(points) else "none"
             member.button_style = "" if index in self.absent else "primary"
-        self._add.disabled, self._remove.disabled = len(points) == MAX_POINTS, not len(points)
+        self._add.disabled = len(points) == MAX_POINTS
+        self._remove.disabled = not len(points)
         values = self._board.credits
         bounds = {"values": values, "lower": values, "upper": values}
         about = {"method": "closed form", "output": f"layer {self.layer}", "points": points}
@@ -168,12 +168,14 @@ class LandscapeGame(View):
     def _grab(self, index: int | None) -> None:
         self._is_dragging = index is not None
         if index is not None:
-            self._earlier, self.selected = self._array, index
+            self._earlier = self._array
+            self.selected = index
 
     def _drag(self, layer: str, places: Floats) -> None:
         if len(places) == len(self.points):
             # The browser rounds all points, so take only the one that moved.
-            points, places = self._array, np.clip(places, *self._ends)
+            points = self._array
+            places = np.clip(places, *self._ends)
             moved = np.abs(places - points).sum(axis=1).argmax()
             points[moved] = places[moved, 0], places[moved].max()
             self.points = points

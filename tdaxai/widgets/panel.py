@@ -47,7 +47,9 @@ class Panel(ipywidgets.VBox):
         on_grab: Callable[[int | None], None] | None = None,
     ) -> None:
         self.make_chart = make_chart
-        self._on_click, self._on_drag, self._on_grab = on_click, on_drag, on_grab
+        self._on_click = on_click
+        self._on_drag = on_drag
+        self._on_grab = on_grab
         self.chart: Chart | None = None
         self._scales = {
             name: bqplot.LinearScale(min=0, max=SPAN, allow_padding=False) for name in "xy"
@@ -71,7 +73,8 @@ class Panel(ipywidgets.VBox):
         self.marks: dict[str, Any] = {}
         self.spares: dict[str, Any] = {}
         self._sent: dict[Any, dict[str, Any]] = {}
-        self._title, self._note = ipywidgets.HTML(), ipywidgets.HTML()
+        self._title = ipywidgets.HTML()
+        self._note = ipywidgets.HTML()
         super().__init__([self._title, self.figure, self._note])
         self.add_class("tdaxai-panel")
 
@@ -110,7 +113,8 @@ class Panel(ipywidgets.VBox):
         elif not _same(self._sent.get(mark, {}).get("pixels"), layer.pixels):
             self._sent[mark] = {"pixels": layer.pixels}
             # bqplot redraws for another image but not for new bytes, so two take turns.
-            self.spares[name].value, mark.pixelated = _png(layer.pixels), not layer.smooth
+            self.spares[name].value = _png(layer.pixels)
+            mark.pixelated = not layer.smooth
             mark.image, self.spares[name] = self.spares[name], mark.image
         return mark
 
@@ -146,8 +150,10 @@ class Panel(ipywidgets.VBox):
             callback(int(ids[index]))
 
     def _dragged(self, name: str, change: Any) -> None:
-        mark, chart = change.owner, self.chart
-        moved, sent = {"x": mark.x, "y": mark.y}, self._sent[mark]
+        mark = change.owner
+        chart = self.chart
+        moved = {"x": mark.x, "y": mark.y}
+        sent = self._sent[mark]
         if chart is None or self._on_drag is None or all(_same(sent[n], moved[n]) for n in "xy"):
             return
         # Sending a dot back to where the pointer just was would make it shake.
@@ -163,7 +169,9 @@ class Panel(ipywidgets.VBox):
 
 
 def _to_scales(chart: Chart, xy: Any) -> tuple[Any, Any]:
-    xy, x, y = np.asarray(xy, dtype=float), chart.x, chart.y
+    xy = np.asarray(xy, dtype=float)
+    x = chart.x
+    y = chart.y
     places = (xy - [x.low, y.low]) / [x.high - x.low, y.high - y.low] * SPAN
     places = np.clip(places, -10 * SPAN, 11 * SPAN).astype(np.float32)
     return np.ascontiguousarray(places[..., 0]), np.ascontiguousarray(places[..., 1])
@@ -201,11 +209,13 @@ def _mark_traits(layer: Layer, place: Callable[[Any], tuple[Any, Any]]) -> dict[
                 "enable_hover": False,
             }
         case Lines():
-            n, length = max(len(layer.curves), 1), max([2, *map(len, layer.curves)])
+            n = max(len(layer.curves), 1)
+            length = max([2, *map(len, layer.curves)])
             padded = np.full((n, length, 2), np.nan)
             for row, curve in zip(padded, layer.curves, strict=False):
                 row[: len(curve)] = curve
-            (x, y), colors = place(padded), np.resize(_inked(layer.colors), n).tolist()
+            (x, y) = place(padded)
+            colors = np.resize(_inked(layer.colors), n).tolist()
             traits = {"x": x, "y": y, "colors": colors, "stroke_width": layer.width}
             if layer.filled:
                 fill = {"fill": "inside", "fill_colors": colors, "stroke_width": 0}

@@ -31,13 +31,12 @@ class Stage:
     def __init__(self, explainer: PathExplainer, sample: Any, target: Any) -> None:
         table, numbers = explainer._read(sample)
         # This copy's table knows every category of the sample.
-        self.explainer, self._local = (
-            explainer,
-            explainer.against(table.decode(numbers[None].copy())),
-        )
+        self.explainer = explainer
+        self._local = explainer.against(table.decode(numbers[None].copy()))
         self.start = np.array([explainer.references[0], self._local.references[0]])
         still = self._local.explain(self.as_rows(self.start[1]), target=target, path="straight")
-        self.target, self.names = still.target, still.names
+        self.target = still.target
+        self.names = still.names
         self.choices = np.flatnonzero(~self._local.table.categorical).tolist()
         self._slices: dict[Any, Slice] = {}
 
@@ -108,14 +107,17 @@ class Scene:
     ) -> "Scene":
         """`paths` holds the explainer's `path` keyword for each name on show."""
         reference, point = map(stage.as_rows, ends)
-        single, view = stage.explainer.against(reference), stage.slice(ends[1], features)
+        single = stage.explainer.against(reference)
+        view = stage.slice(ends[1], features)
         explainer = stage.explainer if population else single
         axes = view.features if view else []
         orders = {
             name: [axes, axes[::-1]] if name == "interventional" else [None] for name in paths
         }
         posed = single._problem(point, {"target": stage.target})
-        traces, others, refusals = {}, {}, []
+        traces = {}
+        others = {}
+        refusals = []
         for name, path in paths.items():
             try:
                 if name != focus:
@@ -132,7 +134,8 @@ class Scene:
         if population and view:
             most = MAX_BUNDLE if focus in ("straight", "interventional") else MAX_DETOURS
             most = min(most, 10**6 // len(ends[0]) ** (1 + (focus != "straight")) + 1)
-            stride, some = -(-len(explainer.references) // most), explainer
+            stride = -(-len(explainer.references) // most)
+            some = explainer
             if stride > 1:
                 some = explainer.against(stage.as_rows(explainer.references[::stride]))
             for order in orders[focus]:

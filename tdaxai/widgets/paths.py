@@ -10,7 +10,7 @@ import traitlets
 
 from tdaxai.compiled import Floats
 from tdaxai.paths.explainer import PathExplainer
-from tdaxai.paths.routes import PATHS
+from tdaxai.paths.geometry.routes import PATHS
 from tdaxai.plots import paths as charts
 from tdaxai.plots import runs
 from tdaxai.plots.chart import Chart, blank
@@ -97,7 +97,8 @@ class PathExplorer(Explorer):
         self._begin()
 
     def describe(self) -> tuple[str, str]:
-        (headline, detail), n = super().describe(), len(self._scene.explainer.references)
+        (headline, detail) = super().describe()
+        n = len(self._scene.explainer.references)
         start = "one reference" if n == 1 else f"{n:,} references"
         lead = f"The {self._scene.focus} path from {start}."
         return headline, " ".join([lead, detail, *self._scene.refusals])
@@ -170,14 +171,13 @@ class PathExplorer(Explorer):
 
     def _stream(self) -> Iterator[Frame]:
         stage = self._stage(self.model, self.sample, self.target, self.dataset, self.n_uniform)
-        focus, own = self.path, vars(stage.explainer.settings)["path"]
+        focus = self.path
+        own = vars(stage.explainer.settings)["path"]
         hidden = {"serial": not self.show_serial, "likely": not self.show_likely}
         paths = {name: name for name in PATHS if name == focus or not hidden.get(name)}
         paths |= {OWN: own} if callable(own) or focus == OWN else {}
-        settings, ends = (
-            self._settings() | {"target": stage.target},
-            stage.ends(self.reference, self.point),
-        )
+        settings = self._settings() | {"target": stage.target}
+        ends = stage.ends(self.reference, self.point)
         scene = Scene.of(stage, ends, self.features, paths, focus, self.population, settings)
         if self._is_direct:
             yield Frame(scene.explainer.explain(scene.point, path=paths[focus], **settings), scene)
@@ -186,7 +186,8 @@ class PathExplorer(Explorer):
             yield Frame(result, scene)
 
     def _fit_controls(self) -> None:
-        stage, view = self._scene.stage, self._scene.view
+        stage = self._scene.stage
+        view = self._scene.view
         state = stage.names, view and view.features
         if state != self._axis_state:
             self._axis_state = None
@@ -208,7 +209,8 @@ class PathExplorer(Explorer):
         if change is None or change.name == "dataset":
             self.reference = None
         if change is not None and change.name == "dataset":
-            self.features, self.selected = None, None
+            self.features = None
+            self.selected = None
 
     def _drag(self, name: str, places: Floats) -> None:
         scene = self._scene
@@ -220,7 +222,8 @@ class PathExplorer(Explorer):
         scene = self._scene
         if scene.view is None:
             return blank("Paths", "Drawing paths takes two different numeric features.")
-        trace, bundle = scene.trace, (scene.focus, scene.bundle)
+        trace = scene.trace
+        bundle = (scene.focus, scene.bundle)
         cursor = np.array([np.interp(self.position, trace.positions, c) for c in trace.points.T])
         # The handles are where the pointer is, which may be a step ahead of the paths.
         ends = scene.ends.copy()
@@ -254,7 +257,8 @@ class Straying:
     """The tab that measures how far each path on show is from the data."""
 
     def __init__(self, view: PathExplorer) -> None:
-        self._view, self._chart = view, blank("Distance from the data", "Computing…")
+        self._view = view
+        self._chart = blank("Distance from the data", "Computing…")
         self.parts = [Panel(lambda: self._chart, TAB_HEIGHT)]
 
     def key(self) -> Any:

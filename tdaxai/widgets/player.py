@@ -49,12 +49,17 @@ class Player(ipywidgets.HBox):
 
     def __init__(self, runner: Runner, lock: Any, show: Callable[[list[Any]], None]) -> None:
         super().__init__()
-        self._runner, self._lock, self._show = runner, lock, show
-        self._recording, self._shown, self._at_end = _Recording(iter(())), -1, False
+        self._runner = runner
+        self._lock = lock
+        self._show = show
+        self._recording = _Recording(iter(()))
+        self._shown = -1
+        self._at_end = False
         self._toggle = button("Play", lambda: setattr(self, "playing", not self.playing), 64)
         # The slider's range is fixed, since a browser answers a new range with a stale value.
         self._slider = ipywidgets.IntSlider(SLIDER_STEPS, max=SLIDER_STEPS, readout=False)
-        self._slider.layout.width, self._notch = "130px", SLIDER_STEPS
+        self._slider.layout.width = "130px"
+        self._notch = SLIDER_STEPS
         self._slider.observe(self._slide, "value")
         self.children = [
             self._toggle,
@@ -67,7 +72,9 @@ class Player(ipywidgets.HBox):
     def load(self, stream: Iterator[Any], overlap: bool = False) -> None:
         """Drop the current run and play another."""
         with self._lock:
-            self._recording, self._shown, self._at_end = _Recording(stream), -1, False
+            self._recording = _Recording(stream)
+            self._shown = -1
+            self._at_end = False
             self._notch = self._slider.value = SLIDER_STEPS
             self._set_playing(True)
             self._runner.start(self._advance(self._recording, 0, onward=True), overlap)
@@ -123,8 +130,10 @@ class Player(ipywidgets.HBox):
 
     def _display(self, recording: _Recording, index: int) -> None:
         if recording is self._recording:
-            self._shown, self._at_end = index, False
-            self.frame, recording.furthest = index, max(recording.furthest, index)
+            self._shown = index
+            self._at_end = False
+            self.frame = index
+            recording.furthest = max(recording.furthest, index)
             if round(self._notch / SLIDER_STEPS * recording.furthest) != index:
                 self._notch = round(SLIDER_STEPS * index / recording.furthest)
                 self._slider.value = self._notch

@@ -16,7 +16,8 @@ class Runner:
     """
 
     def __init__(self, lock: "threading.RLock", on_error: Callable[[Exception], None]) -> None:
-        self._changed, self._on_error = threading.Condition(lock), on_error
+        self._changed = threading.Condition(lock)
+        self._on_error = on_error
         self._job: Job | None = None
         self._current: Job | None = None
         self._ticket = self._n_waiting = 0
@@ -25,7 +26,8 @@ class Runner:
     def start(self, job: Job | None, overlap: bool = False) -> None:
         """Replace the job. With `overlap`, the step under way is still shown, as a drag needs."""
         with self._changed:
-            self._job, self._ticket = job, self._ticket + (not overlap)
+            self._job = job
+            self._ticket = self._ticket + (not overlap)
             self._changed.notify_all()
             if job is not None and not self._has_thread:
                 self._has_thread = True
@@ -53,8 +55,10 @@ class Runner:
     def _work(self) -> None:
         while True:
             with self._changed:
-                job, ticket = self._job, self._ticket
-                self._current, self._has_thread = job, job is not None
+                job = self._job
+                ticket = self._ticket
+                self._current = job
+                self._has_thread = job is not None
                 self._changed.notify_all()
                 if job is None:
                     return

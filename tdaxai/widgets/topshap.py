@@ -69,7 +69,8 @@ class TopShapExplorer(Explorer):
         self._begin()
 
     def describe(self) -> tuple[str, str]:
-        (headline, detail), result = super().describe(), self._result
+        (headline, detail) = super().describe()
+        result = self._result
         if result.finalists is not None:
             detail = (
                 f"{len(result.finalists):,} of {len(result.values):,} features are left. {detail}"
@@ -77,7 +78,8 @@ class TopShapExplorer(Explorer):
         return headline, detail
 
     def _stream(self) -> Iterator[Frame]:
-        explainer, search = self.explainer, {"k": self.k, "warm_up": self.warm_up}
+        explainer = self.explainer
+        search = {"k": self.k, "warm_up": self.warm_up}
         settings = self._settings() | search | {"confidence": self.confidence}
         for result in explainer.estimates(self.samples[self.sample], **settings):
             yield Frame(result, explainer.rows_without_pruning(result))

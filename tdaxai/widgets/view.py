@@ -66,7 +66,8 @@ class View(ipywidgets.VBox):
         with self._lock:
             if self.error is not None:
                 raise self.error
-            charts, heading = [panel.make_chart() for panel in self.panels], self.describe()[0]
+            charts = [panel.make_chart() for panel in self.panels]
+            heading = self.describe()[0]
         charts = [chart for chart in charts if chart.layers]
         return figure(charts, heading, columns=2 if len(charts) == 4 else 3)
 
@@ -83,7 +84,8 @@ class View(ipywidgets.VBox):
             for runner in self._runners:
                 runner.start(None)
             parts = dict.fromkeys(_widgets_in([self.children, self.layout]))
-            self._panels, self._tabs = [], {}
+            self._panels = []
+            self._tabs = {}
             self.unobserve_all()
             super().close()
             for part in parts:
@@ -103,7 +105,8 @@ class View(ipywidgets.VBox):
         ]
         self.children += (*controls, _side_by_side(panels))
         if tabs:
-            titles, book = list(tabs), ipywidgets.Tab(pages, titles=list(tabs))
+            titles = list(tabs)
+            book = ipywidgets.Tab(pages, titles=list(tabs))
             self.children += (book,)
             self.tab = self._check_tab({"value": self.tab or titles[0]})
             traitlets.link(

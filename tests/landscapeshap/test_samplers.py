@@ -23,7 +23,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from tdaxai import DiagramExplainer, Landscape
-from tdaxai.landscapeshap.sobol import SobolOrders
+from tdaxai.sampling.sobol import SobolOrders
 
 LANDSCAPE = Landscape(3, GRID).fit([[]])
 RIDGE = fitted(StandardScaler(), linear_model.Ridge(), n_classes=0)

@@ -15,7 +15,7 @@ from tdaxai import TopShapExplainer
 from tdaxai.explainer import last
 from tdaxai.explanation import Explanation
 from tdaxai.sampling.settings import Settings
-from tdaxai.topshap.game import Game
+from tdaxai.tabular.game import Game
 from tdaxai.topshap.solve import solve
 
 RNG = np.random.default_rng(0)

@@ -107,7 +107,8 @@ class Ensemble:
             rows = rows.to_numpy(dtype=np.float64, na_value=np.nan)
         numbers = np.array(dense(rows), order="C")
         if self.absent_is_missing and sparse.issparse(rows):
-            stored, is_absent = rows.tocoo(), np.ones(numbers.shape, dtype=bool)
+            stored = rows.tocoo()
+            is_absent = np.ones(numbers.shape, dtype=bool)
             is_absent[stored.row, stored.col] = False
             numbers[is_absent] = np.nan
         if numbers.ndim != 2 or numbers.shape[1] <= self._last_column:
@@ -147,7 +148,8 @@ def join_trees(
     A leaf has a negative `left`, and `categories` holds the codes that go left, by node.
     """
     roots = np.cumsum(sizes, dtype=np.int64) - sizes
-    shift, is_leaf = np.repeat(roots, sizes), left < 0
+    shift = np.repeat(roots, sizes)
+    is_leaf = left < 0
     widths = np.zeros(len(left) + 1, dtype=np.int64)
     for node, codes in (categories or {}).items():
         widths[node + 1] = codes.max(initial=0) + 1
@@ -233,7 +235,8 @@ def recode_categoricals(labels: Sequence[Any], rows: Any) -> Any:
 def goes_left(splits: Splits, node: int, x: float) -> bool:
     """The side that a split sends an encoded value to."""
     # No branches: with them numba counts references to all the arrays, at ten times the cost.
-    start, stop = splits.member_bounds[node], splits.member_bounds[node + 1]
+    start = splits.member_bounds[node]
+    stop = splits.member_bounds[node + 1]
     is_code = (x >= 0) & (x < stop - start)
     is_member = is_code & splits.members[np.uint64(start + int(x if is_code else 0.0))]
     is_below = (start == stop) & (x <= splits.threshold[node])
@@ -244,22 +247,27 @@ def goes_left(splits: Splits, node: int, x: float) -> bool:
 def _sum_leaves(splits: Splits, value: Floats, rows: Floats) -> Floats:
     """Rows take each step down a tree together, so that none waits for its own last step."""
     sums = np.zeros((len(rows), value.shape[1]))
-    nodes, moving = np.empty(ROWS_AT_ONCE, np.uint64), np.empty(ROWS_AT_ONCE, np.uint64)
+    nodes = np.empty(ROWS_AT_ONCE, np.uint64)
+    moving = np.empty(ROWS_AT_ONCE, np.uint64)
     for start in range(0, len(rows), ROWS_AT_ONCE):
-        block, totals = rows[start : start + ROWS_AT_ONCE], sums[start : start + ROWS_AT_ONCE]
+        block = rows[start : start + ROWS_AT_ONCE]
+        totals = sums[start : start + ROWS_AT_ONCE]
         for root in splits.roots:
             for row in range(len(block)):
-                nodes[row], moving[row] = root, row
+                nodes[row] = root
+                moving[row] = row
             n_moving = len(block) * (splits.feature[root] >= 0)
             while n_moving:
-                n_before, n_moving = n_moving, 0
+                n_before = n_moving
+                n_moving = 0
                 for at in range(n_before):
                     mover = moving[at]
                     node = nodes[mover]
                     is_left = goes_left(splits, node, block[mover, np.uint64(splits.feature[node])])
                     right = splits.right[node]
                     child = np.uint64(right + is_left * (splits.left[node] - right))
-                    nodes[mover], moving[n_moving] = child, mover
+                    nodes[mover] = child
+                    moving[n_moving] = mover
                     n_moving += splits.feature[child] >= 0
             for column in range(value.shape[1]):
                 for row in range(len(block)):

@@ -29,8 +29,10 @@ _LINKS: dict[str, Link | None] = {
     "multiclassova": links.logistic,
 }
 # A split's decision type holds two flags, and then what it counts as missing.
-_BY_CATEGORY, _DEFAULT_LEFT = 1, 2
-_NOTHING, _ZERO = 0, 1
+_BY_CATEGORY = 1
+_DEFAULT_LEFT = 2
+_NOTHING = 0
+_ZERO = 1
 
 
 def read_lightgbm(model: Model) -> Ensemble | None:
@@ -65,7 +67,8 @@ def _join(trees: list[Fields], n_columns: int) -> Ensemble:
     """Lay out each tree as its splits, and then its leaves."""
     n_splits = np.array([int(each["num_leaves"]) - 1 for each in trees])
     sizes = 2 * n_splits + 1
-    owners, roots = np.repeat(np.arange(len(trees)), sizes), np.cumsum(sizes) - sizes
+    owners = np.repeat(np.arange(len(trees)), sizes)
+    roots = np.cumsum(sizes) - sizes
     is_split = np.arange(len(owners)) - roots[owners] < n_splits[owners]
 
     def gather(name: str, places: Any = is_split) -> Floats:
@@ -78,7 +81,9 @@ def _join(trees: list[Fields], n_columns: int) -> Ensemble:
         return np.where(is_split, np.where(child < 0, n_splits[owners] + ~child, child), -1)
 
     feature, kind = (gather(name).astype(np.int64) for name in ("split_feature", "decision_type"))
-    threshold, by_category, missing = gather("threshold"), kind & _BY_CATEGORY > 0, kind >> 2
+    threshold = gather("threshold")
+    by_category = kind & _BY_CATEGORY > 0
+    missing = kind >> 2
     # Where nothing counts as missing, NaN is read as zero.
     missing_left = np.where(missing == _NOTHING, threshold >= 0, kind & _DEFAULT_LEFT > 0)
     columns = np.arange(len(trees)) % n_columns

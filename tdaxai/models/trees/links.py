@@ -33,5 +33,6 @@ def with_output(margins: Ensemble, model: Model, link: Link | None) -> Ensemble:
         link = None
     elif model.output == "prediction" and hasattr(model.estimator, "classes_"):
         link = winner
-    value, offset = model.as_columns(margins.value), model.as_columns(margins.offset)
+    value = model.as_columns(margins.value)
+    offset = model.as_columns(margins.offset)
     return replace(margins, value=value, offset=offset, link=link)

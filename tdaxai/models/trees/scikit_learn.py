@@ -108,9 +108,11 @@ def _starts_constant(booster: Any) -> bool:
 
 
 def _read_booster(booster: Any) -> Ensemble:
-    members, n_columns = booster.estimators_.ravel(), booster.estimators_.shape[1]
+    members = booster.estimators_.ravel()
+    n_columns = booster.estimators_.shape[1]
     values = [_node_values(member)[:, 0] for member in members]
-    columns, sizes = np.arange(len(members)) % n_columns, [len(each) for each in values]
+    columns = np.arange(len(members)) % n_columns
+    sizes = [len(each) for each in values]
     value = spread_by_tree(np.concatenate(values), columns, sizes, n_columns)
     start = booster._raw_predict_init(np.zeros((1, booster.n_features_in_)))[0]
     return _join(members, booster.learning_rate * value, offset=start)
@@ -118,9 +120,12 @@ def _read_booster(booster: Any) -> Ensemble:
 
 def _read_histogram_booster(booster: Any) -> Ensemble:
     trees = [each for stage in booster._predictors for each in stage]
-    nodes, sizes = np.concatenate([t.nodes for t in trees]), [len(t.nodes) for t in trees]
-    n_columns, owners = booster.n_trees_per_iteration_, np.repeat(np.arange(len(trees)), sizes)
-    feature, to_codes = nodes["feature_idx"], None
+    nodes = np.concatenate([t.nodes for t in trees])
+    sizes = [len(t.nodes) for t in trees]
+    n_columns = booster.n_trees_per_iteration_
+    owners = np.repeat(np.arange(len(trees)), sizes)
+    feature = nodes["feature_idx"]
+    to_codes = None
     if booster.is_categorical_ is not None:
         # The booster codes its categorical columns, and moves them to the front.
         order = np.argsort(~booster.is_categorical_, kind="stable")
@@ -152,7 +157,8 @@ def _code_columns(labels: dict[int, Any], rows: Any) -> pd.DataFrame:
 
 
 def _read_adaboost(model: Model) -> Ensemble | None:
-    members, n_classes = model.estimator.estimators_, len(model.estimator.classes_)
+    members = model.estimator.estimators_
+    n_classes = len(model.estimator.classes_)
     if n_classes < 2 or not all(isinstance(each, tree.BaseDecisionTree) for each in members):
         return None
     shares = model.estimator.estimator_weights_ / model.estimator.estimator_weights_.sum()

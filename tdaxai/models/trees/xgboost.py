@@ -37,7 +37,8 @@ def read_xgboost(model: Model) -> Ensemble | None:
     is_wrapper = hasattr(model.estimator, "get_booster")
     booster = model.estimator.get_booster() if is_wrapper else model.estimator
     learner = json.loads(booster.save_raw("json"))["learner"]
-    body, objective = learner["gradient_booster"], learner["objective"]["name"]
+    body = learner["gradient_booster"]
+    objective = learner["objective"]["name"]
     if body["name"] == "gblinear" or (model.output != "margin" and objective not in _LINKS):
         return None
     forest = body.get("gbtree", body)["model"]

@@ -1,0 +1,1 @@
+"""Estimates of a diagram's credit, from permutations of its points."""

@@ -1,0 +1,1 @@
+"""Exact credit for a diagram's points under a sum of trees."""

@@ -1,0 +1,1 @@
+"""The shapes of paths from references to a sample."""

@@ -1,0 +1,1 @@
+"""Generalized Integrated Gradients: jumps where a path crosses a split, and integrals between."""
