@@ -10,7 +10,6 @@ from tdaxai.compiled import Bools
 from tdaxai.explanation import Explanation
 from tdaxai.landscapeshap.blocks import TentBlock
 from tdaxai.landscapeshap.explainer import DiagramExplainer
-from tdaxai.landscapeshap.inputs.players import Players
 from tdaxai.topology.cycles import Cycles
 from tdaxai.widgets.explorer import Frame
 
@@ -30,7 +29,7 @@ class Scene:
     """
 
     explainer: DiagramExplainer
-    everyone: Players
+    everyone: Any
     cycles: Cycles | None
     kept: Bools
     whole: Explanation
@@ -41,7 +40,7 @@ class Scene:
 
     @classmethod
     def of(
-        cls, explainer: Any, everyone: Players, cycles: Cycles | None, removed: Any, target: Any
+        cls, explainer: Any, everyone: Any, cycles: Cycles | None, removed: Any, target: Any
     ) -> "Scene":
         """Pose one diagram to an explainer."""
         rows = np.arange(len(everyone.diagram))
