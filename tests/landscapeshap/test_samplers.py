@@ -137,6 +137,53 @@ def test_a_model_may_overwrite_its_rows():
     close(*(run.explain(random_diagram(20)).values for run in runs))
 
 
+@pytest.mark.parametrize("method", ["sampling", "plain"])
+@pytest.mark.parametrize(
+    ("estimator", "output"),
+    [
+        (linear_model.LogisticRegression(C=0.01), "probability"),
+        (MLPRegressor(hidden_layer_sizes=(), max_iter=50, random_state=0), "prediction"),
+    ],
+)
+def test_a_formula_that_works_in_place_is_right_across_batches(
+    estimator, output, method, monkeypatch
+):
+    monkeypatch.setattr("tdaxai.landscapeshap.game.CACHE_BATCH", 64)
+    model, diagram = fitted(StandardScaler(), estimator), random_diagram(8)
+    score = model.predict if output == "prediction" else lambda d: model.predict_proba(d)[:, 1]
+    explainer = DiagramExplainer(model, output=output, method=method, n_samples=2048)
+    within_intervals(explainer.explain(diagram), credit(score, diagram))
+
+
+def returning_its_input(rows):
+    rows[:, 0] = wavy(rows)
+    return rows[:, 0]
+
+
+def reusing_its_output(rows, out=np.empty(2**16)):  # noqa: B008
+    out[: len(rows)] = wavy(rows)
+    return out[: len(rows)]
+
+
+def remembering_its_input(rows, last={}):  # noqa: B006
+    if not np.array_equal(rows, last.get("rows")):
+        last.update(rows=rows, scores=wavy(rows))
+    return last["scores"]
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "plain"}, {"method": "exact"}, {"k": 2}])
+@pytest.mark.parametrize("model", [returning_its_input, reusing_its_output, remembering_its_input])
+def test_a_model_may_share_memory_with_its_rows_or_answers(model, options, monkeypatch):
+    monkeypatch.setattr("tdaxai.landscapeshap.game.MODEL_BATCH", 1024)
+    diagram, options = random_diagram(8), {"method": "sampling", "n_samples": 128} | options
+    result, clean = (
+        DiagramExplainer(f, LANDSCAPE, **options).explain(diagram) for f in (model, wavy)
+    )
+    truth = credit(lambda subsets: wavy(LANDSCAPE.transform(subsets)), diagram)
+    close(result.values, clean.values)
+    assert (np.abs(result.values - truth) <= result.upper - result.lower + 1e-9).all()
+
+
 def test_a_formula_that_loses_its_precision_gives_way_to_the_model():
     diagrams, y = training_set(0)
     almost_constant = [np.vstack([d, (1e-7 * d[0, 0], 20)]) for d in diagrams]

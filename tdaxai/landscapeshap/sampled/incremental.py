@@ -155,8 +155,6 @@ class Walker:
         before, after = np.zeros((2, *shape), dtype=np.int64)
         steps = Steps(np.empty(0), before, after, np.zeros(shape))
         capacity = min(self._batch_rows, 2 * int(arrivals.measured.sum()) + 2)
-        rows = np.empty((capacity, self._row_width))
-        norms = np.empty(capacity)
         state = _new_state(cells, self._projection)
         outputs = []
         plan = (
@@ -169,8 +167,11 @@ class Walker:
             skip_idle,
         )
         while state.cursor[0] < shape[0]:
+            # `finish` may overwrite, keep or return what it gets, and may reuse what it returns.
+            rows = np.empty((capacity, self._row_width))
+            norms = np.empty(capacity)
             if count := _walk(*plan, state, rows, norms, steps):
-                outputs.append(self._finish(rows[:count], norms[:count]))
+                outputs.append(self._finish(rows[:count], norms[:count]).copy())
         return steps._replace(outputs=np.concatenate(outputs)) if outputs else steps
 
 
