@@ -18,7 +18,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first use, keep the machine code on disk, and release the GIL."""
+    """Compile a function with numba on first use, keep its code on disk, and release the GIL."""
     compiled = numba.njit(function, nogil=True, error_model="numpy")
     # With no folder to write to, numba refuses to cache. Then each process compiles anew.
     with contextlib.suppress(RuntimeError):
@@ -26,21 +26,21 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-class _Announcer(event.Listener):
-    """Says once why the first call is slow."""
+class _CompilationNotice(event.Listener):
+    """Logs once that a kernel is being compiled. In a notebook, `progress` shows the message."""
 
-    has_spoken = False
+    was_logged = False
 
     def on_start(self, compilation: event.Event) -> None:
-        is_ours = compilation.data["dispatcher"].py_func.__module__.startswith("tdaxai.")
-        if is_ours and not self.has_spoken:
-            self.has_spoken = True
+        function = compilation.data["dispatcher"].py_func
+        if function.__module__.startswith("tdaxai.") and not self.was_logged:
+            self.was_logged = True
             logging.getLogger("tdaxai").warning(
                 "tdaxai is compiling its fast loops, which takes a few seconds on first use."
             )
 
     def on_end(self, compilation: event.Event) -> None:
-        pass
+        """numba requires this method, but there is nothing more to say."""
 
 
-event.register("numba:compile", _Announcer())
+event.register("numba:compile", _CompilationNotice())
