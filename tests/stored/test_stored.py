@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import warnings
 
 import numpy as np
@@ -28,6 +29,10 @@ def load(file):
 
 def samples_for(name):
     return list(np.array(EXPECTED["samples"][EXPECTED["transformers"][name]["takes"]]))
+
+
+def words(text):
+    return set(re.findall(r"[\w.=']+", text))
 
 
 def assert_same_rows(rows, expected):
@@ -71,7 +76,8 @@ def test_a_transformer_gives_the_same_numbers(name):
 @each_transformer
 def test_a_transformer_prints(name):
     transformer = load("transformers")[name]
-    assert repr(transformer).split() == EXPECTED["transformers"][name]["repr"].split()
+    # A later scikit-learn may print more of its own parameters.
+    assert words(repr(transformer)) >= words(EXPECTED["transformers"][name]["repr"])
     assert type(transformer).__name__ in estimator_html_repr(transformer)
 
 
