@@ -78,7 +78,8 @@ def large_inputs():
 
 
 def many_views():
-    kinds = [getattr(tx.widgets, n) for n in tx.widgets.__all__ if n.endswith(("Game", "Explorer"))]
+    names = ("DiagramExplorer", "LandscapeGame", "PathExplorer", "TopShapExplorer")
+    kinds = [getattr(tx.widgets, name) for name in names]
     for count in (8, 200):
         for kind in itertools.islice(itertools.cycle(kinds), count):
             kind().close()

@@ -13,7 +13,7 @@ from nbclient import NotebookClient
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 STILL_WIDGETS = """
 get_ipython().display_formatter.mimebundle_formatter.for_type_by_name(
-    "tdaxai.widgets.view",
+    "tdaxai.widgets.shared.view",
     "View",
     lambda view: {"image/png": view.wait().to_figure()._repr_png_(), "text/plain": repr(view)},
 )

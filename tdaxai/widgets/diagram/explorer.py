@@ -7,6 +7,7 @@ from typing import Any
 
 import ipywidgets
 import numpy as np
+import pandas as pd
 import traitlets
 
 from tdaxai.landscapeshap.explainer import DiagramExplainer
@@ -14,13 +15,13 @@ from tdaxai.plots import credits, diagrams, runs
 from tdaxai.plots.chart import Chart, blank, extent, number
 from tdaxai.plots.data import data_chart
 from tdaxai.plots.style import INK, credit_colors
-from tdaxai.widgets import demos
-from tdaxai.widgets.controls import RangeSlider, button, menu, row, switch
-from tdaxai.widgets.diagram_scene import Scene
-from tdaxai.widgets.diagram_tabs import Comparison, CreditMaps
-from tdaxai.widgets.explorer import Explorer, Frame
-from tdaxai.widgets.panel import Panel
-from tdaxai.widgets.refit import Refitter
+from tdaxai.widgets.diagram import demo
+from tdaxai.widgets.diagram.refit import Refitter
+from tdaxai.widgets.diagram.scene import Scene
+from tdaxai.widgets.diagram.tabs import Comparison, CreditMaps
+from tdaxai.widgets.shared.controls import RangeSlider, button, menu, row, switch
+from tdaxai.widgets.shared.explorer import Explorer, Frame
+from tdaxai.widgets.shared.panel import Panel
 
 TAB_HEIGHT = 200
 SCALE_STEPS = 200
@@ -75,7 +76,7 @@ class DiagramExplorer(Explorer):
         self, explainer: Any = None, samples: Any = None, y: Any = None, **state: Any
     ) -> None:
         if explainer is None:
-            explainer, samples, y = demos.orbits()
+            explainer, samples, y = demo.orbits()
         super().__init__(explainer, DiagramExplainer, samples, y, **state)
         self._refitters = {
             n: Refitter(e, self.samples, self.labels) for n, e in self.explainers.items()
@@ -156,6 +157,10 @@ class DiagramExplorer(Explorer):
         sample = self.samples[index]
         players = explainer.players(sample)
         return players, explainer.cycles(sample, players=players) if explainer.has_cycles else None
+
+    def _list_samples(self, samples: Any) -> list[Any]:
+        # Iterating a DataFrame would give its column labels.
+        return list(samples.to_numpy() if isinstance(samples, pd.DataFrame) else samples)
 
     def _stream(self) -> Iterator[Frame]:
         name = self.model

@@ -11,7 +11,7 @@ from tdaxai.explanation import Explanation
 from tdaxai.landscapeshap.blocks import TentBlock
 from tdaxai.landscapeshap.explainer import DiagramExplainer
 from tdaxai.topology.cycles import Cycles
-from tdaxai.widgets.explorer import Frame
+from tdaxai.widgets.shared.explorer import Frame
 
 
 @dataclass(frozen=True)

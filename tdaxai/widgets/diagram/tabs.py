@@ -9,14 +9,14 @@ from tdaxai.explainer import last
 from tdaxai.explanation import Explanation, Explanations
 from tdaxai.plots import credits, diagrams
 from tdaxai.plots.chart import Chart, blank
-from tdaxai.widgets.controls import menu, row
-from tdaxai.widgets.diagram_scene import Scene
-from tdaxai.widgets.explorer import classes_of
-from tdaxai.widgets.panel import Panel
-from tdaxai.widgets.runner import Job
+from tdaxai.widgets.diagram.scene import Scene
+from tdaxai.widgets.shared.controls import menu, row
+from tdaxai.widgets.shared.explorer import classes_of
+from tdaxai.widgets.shared.panel import Panel
+from tdaxai.widgets.shared.runner import Job
 
 if TYPE_CHECKING:
-    from tdaxai.widgets.diagram import DiagramExplorer
+    from tdaxai.widgets.diagram.explorer import DiagramExplorer
 
 HEIGHT = 230
 MAP_DIAGRAMS = 200

@@ -13,9 +13,9 @@ from tdaxai.landscapeshap.node_game import NodeGame
 from tdaxai.plots import game as charts
 from tdaxai.plots.chart import number
 from tdaxai.topology.diagram import read_diagram
-from tdaxai.widgets.controls import button, row, tied
-from tdaxai.widgets.panel import Panel
-from tdaxai.widgets.view import View
+from tdaxai.widgets.shared.controls import button, row, tied
+from tdaxai.widgets.shared.panel import Panel
+from tdaxai.widgets.shared.view import View
 
 MAX_POINTS = 10
 EXAMPLE = ((1, 5), (2, 6), (3, 4), (4.5, 7.5))

@@ -1,32 +1,24 @@
-"""The models and data that the explorers show when they are given none."""
+"""The models and data that the path explorer shows when it is given none."""
 
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 from sklearn.base import clone
-from sklearn.datasets import load_breast_cancer, load_iris, make_moons
+from sklearn.datasets import load_iris, make_moons
 from sklearn.ensemble import (
     ExtraTreesClassifier,
     GradientBoostingClassifier,
-    RandomForestClassifier,
 )
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
 
-from tdaxai.datasets import centre_line, make_orbits, make_ridge
-from tdaxai.landscapeshap.explainer import DiagramExplainer
+from tdaxai.datasets import centre_line, make_ridge
 from tdaxai.paths.explainer import PathExplainer
-from tdaxai.topology.landscape import Landscape
-from tdaxai.topology.persistence import Persistence
-from tdaxai.topshap.explainer import TopShapExplainer
-
-Demo = tuple[dict[str, Any], Any, Any]
 
 TABLES = ("ridge", "moons", "iris")
 TABLE_MODELS = {
@@ -40,39 +32,7 @@ TABLE_MODELS = {
 }
 
 
-@cache
-def orbits() -> Demo:
-    """Three classifiers of orbits."""
-    clouds, y = make_orbits(n_per_class=24, rates=(4.3, 4.1, 4.0, 3.5, 2.0), random_state=1)
-    persistence = Persistence("alpha", min_persistence="auto")
-    diagrams = persistence.fit_transform(clouds)
-    classifiers = {
-        "RBF SVM": SVC(C=10),
-        "linear": LogisticRegression(max_iter=1000),
-        "forest": RandomForestClassifier(50, random_state=0),
-    }
-    explainers = {}
-    for name, classifier in classifiers.items():
-        model = make_pipeline(Landscape(), StandardScaler(), classifier).fit(diagrams, y)
-        explainers[name] = DiagramExplainer(make_pipeline(persistence, model))
-    return explainers, clouds, y
-
-
-@cache
-def tumours() -> Demo:
-    """Three classifiers on scikit-learn's breast cancer data (Wolberg, Street and Mangasarian)."""
-    data = load_breast_cancer(as_frame=True)
-    X = data.data
-    y = data.target_names[data.target]
-    models = {
-        "RBF SVM": make_pipeline(StandardScaler(), SVC(C=10)),
-        "forest": RandomForestClassifier(50, random_state=0),
-        "MLP": make_pipeline(StandardScaler(), MLPClassifier(32, solver="lbfgs", random_state=0)),
-    }
-    return {name: TopShapExplainer(model.fit(X, y), X) for name, model in models.items()}, X, y
-
-
-def ridge() -> Demo:
+def ridge() -> tuple[dict[str, PathExplainer], pd.DataFrame, None]:
     """Four classifiers on the path paper's data."""
     explainers = {name: fit_table(name, TABLES[0], 0)[0] for name in TABLE_MODELS}
     return explainers, fit_table("extra trees", TABLES[0], 0)[1], None

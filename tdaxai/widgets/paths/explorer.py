@@ -1,7 +1,7 @@
 """The explorer for path methods."""
 
 from collections.abc import Iterator
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import ipywidgets
@@ -14,16 +14,15 @@ from tdaxai.paths.geometry.routes import PATHS
 from tdaxai.plots import paths as charts
 from tdaxai.plots import runs
 from tdaxai.plots.chart import Chart, blank
-from tdaxai.widgets import demos
-from tdaxai.widgets.controls import button, menu, row, switch, tied
-from tdaxai.widgets.explorer import Explorer, Frame
-from tdaxai.widgets.panel import Panel
-from tdaxai.widgets.path_scene import Scene, Stage
-from tdaxai.widgets.runner import Job
+from tdaxai.tabular.table import split_rows
+from tdaxai.widgets.paths import demo
+from tdaxai.widgets.paths.scene import OWN, Scene, Stage
+from tdaxai.widgets.paths.tabs import TAB_HEIGHT, Straying
+from tdaxai.widgets.shared.controls import button, menu, row, switch, tied
+from tdaxai.widgets.shared.explorer import Explorer, Frame
+from tdaxai.widgets.shared.panel import Panel
 
-OWN = "own"  # the name of an explainer's path function
 DRAGGED = ("point", "reference", "n_uniform")
-TAB_HEIGHT = 170
 
 
 class PathExplorer(Explorer):
@@ -66,7 +65,7 @@ class PathExplorer(Explorer):
     features: Any = traitlets.Tuple(
         traitlets.CInt(), traitlets.CInt(), default_value=None, allow_none=True
     )
-    dataset = traitlets.Enum(demos.TABLES, demos.TABLES[0])
+    dataset = traitlets.Enum(demo.TABLES, demo.TABLES[0])
     n_uniform = traitlets.CInt(0, min=0, max=200)
 
     _questions = (
@@ -85,7 +84,7 @@ class PathExplorer(Explorer):
     ) -> None:
         self._is_demo = explainer is None
         if explainer is None:
-            explainer, samples, y = demos.ridge()
+            explainer, samples, y = demo.ridge()
         state.setdefault("population", not self._is_demo)
         super().__init__(explainer, PathExplainer, samples, y, **state)
         self._stage = lru_cache(8)(self._set_stage)
@@ -104,9 +103,9 @@ class PathExplorer(Explorer):
         return headline, " ".join([lead, detail, *self._scene.refusals])
 
     def _build(self) -> None:
-        demo = (
+        demo_controls = (
             [
-                menu(self, "dataset", "Data", demos.TABLES),
+                menu(self, "dataset", "Data", demo.TABLES),
                 tied(
                     self, "n_uniform", ipywidgets.IntSlider, "Uniform points", 270, max=200, step=25
                 ),
@@ -138,7 +137,7 @@ class PathExplorer(Explorer):
             button("Undo drags", lambda: self._forget_ends(None)),
         ]
         self._lay_out(
-            [row(*self._subject_controls(), *demo, *self._axis_menus), row(*choices)],
+            [row(*self._subject_controls(), *demo_controls, *self._axis_menus), row(*choices)],
             [
                 Panel(self._surface, 400, on_drag=self._drag).add_class("tdaxai-tall"),
                 Panel(self._along, 190),
@@ -158,16 +157,19 @@ class PathExplorer(Explorer):
         traits = super()._traits_of(explainer)
         return traits | {"path": OWN} if callable(traits["path"]) else traits
 
-    def _set_stage(self, name: Any, index: int, target: Any, *demo: Any) -> Stage:
+    def _set_stage(self, name: Any, index: int, target: Any, *data_set: Any) -> Stage:
         if not self._is_demo:
             return Stage(self.explainers[name], self.samples[index], target)
-        explainer, samples = demos.fit_table(name, *demo)
+        explainer, samples = demo.fit_table(name, *data_set)
         return Stage(explainer, samples[index : index + 1], target)
 
     def _restart(self, change: Any = None, overlap: bool = False) -> None:
         # A drag wants each answer whole and at once, rather than a run to watch.
         self._is_direct = change is not None and change.name in DRAGGED
         super()._restart(change, overlap=self._is_direct)
+
+    def _list_samples(self, samples: Any) -> list[Any]:
+        return split_rows(samples)
 
     def _stream(self) -> Iterator[Frame]:
         stage = self._stage(self.model, self.sample, self.target, self.dataset, self.n_uniform)
@@ -251,29 +253,3 @@ class PathExplorer(Explorer):
             if proposal.value is None
             else tuple(np.ravel(proposal.value).astype(float).tolist())
         )
-
-
-class Straying:
-    """The tab that measures how far each path on show is from the data."""
-
-    def __init__(self, view: PathExplorer) -> None:
-        self._view = view
-        self._chart = blank("Distance from the data", "Computing…")
-        self.parts = [Panel(lambda: self._chart, TAB_HEIGHT)]
-
-    def key(self) -> Any:
-        return self._view._scene
-
-    def start(self) -> Job:
-        return self._measure(self._view._scene)
-
-    def _measure(self, scene: Scene) -> Job:
-        distances = {}
-        for name in scene.traces:
-            settings = {"target": scene.stage.target} | ({} if name == OWN else {"path": name})
-            distances[name] = scene.explainer.straying(scene.point, **settings)
-        yield partial(self._show, charts.straying(distances))
-
-    def _show(self, chart: Chart) -> None:
-        self._chart = chart
-        self._view._redraw()

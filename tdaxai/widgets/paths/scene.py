@@ -13,6 +13,7 @@ from tdaxai.paths.explainer import PathExplainer
 from tdaxai.paths.trace import Trace
 from tdaxai.plots.paths import Slice, take_slice
 
+OWN = "own"  # the name of an explainer's path function
 MAX_BUNDLE = 600
 MAX_DETOURS = 100  # of the paths that bend often, which cost more to find and to draw
 
@@ -29,7 +30,7 @@ class Stage:
     """
 
     def __init__(self, explainer: PathExplainer, sample: Any, target: Any) -> None:
-        table, numbers = explainer._read(sample)
+        table, numbers = explainer.table.with_sample(sample)
         # This copy's table knows every category of the sample.
         self.explainer = explainer
         self._local = explainer.against(table.decode(numbers[None].copy()))
@@ -114,7 +115,6 @@ class Scene:
         orders = {
             name: [axes, axes[::-1]] if name == "interventional" else [None] for name in paths
         }
-        posed = single._problem(point, {"target": stage.target})
         traces = {}
         others = {}
         refusals = []
@@ -123,7 +123,8 @@ class Scene:
                 if name != focus:
                     others[name] = explainer.explain(point, path=path, **settings)
                 traces[name] = [
-                    single.trace(posed, path=path, order=order) for order in orders[name]
+                    single.trace(point, path=path, order=order, target=stage.target)
+                    for order in orders[name]
                 ]
             except ValueError as error:
                 # A model with jumps has Shapley values, though it has no credit along other paths.

@@ -11,10 +11,10 @@ from tdaxai.explainer import Explainer
 from tdaxai.explanation import Explanation
 from tdaxai.plots.chart import number
 from tdaxai.sampling.settings import METHODS
-from tdaxai.widgets.controls import menu, row, tied
-from tdaxai.widgets.player import Player
-from tdaxai.widgets.runner import Job
-from tdaxai.widgets.view import View
+from tdaxai.widgets.shared.controls import menu, row, tied
+from tdaxai.widgets.shared.player import Player
+from tdaxai.widgets.shared.runner import Job
+from tdaxai.widgets.shared.view import View
 
 SAMPLE_COUNTS = {None: "automatic"} | {n: f"{n:,}" for n in (30, 100, 300, 1000, 3000, 10_000)}
 
@@ -71,7 +71,7 @@ class Explorer(View):
             raise TypeError("Pass the samples to explore beside the explainer.")
         name = state.setdefault("model", next(iter(self.explainers)))
         first = self.explainers[self._check_model({"value": name})]
-        self.samples = first._split(samples)
+        self.samples = self._list_samples(samples)
         self.labels = None if y is None else _labels(y)
         if not self.samples:
             raise ValueError("There are no samples to explore.")
@@ -122,6 +122,10 @@ class Explorer(View):
         """The selected player, if the result on show has it."""
         is_known = self.selected is not None and self.selected < len(self._result.values)
         return self.selected if is_known else None
+
+    def _list_samples(self, samples: Any) -> list[Any]:
+        """The samples one by one, each as the explainer's `explain` takes it."""
+        raise NotImplementedError
 
     def _stream(self) -> Iterator[Frame]:
         """The run for the current traits. It is a generator, and so runs in the background."""

@@ -8,8 +8,8 @@ from typing import Any
 import ipywidgets
 import traitlets
 
-from tdaxai.widgets.controls import button, menu
-from tdaxai.widgets.runner import Job, Runner
+from tdaxai.widgets.shared.controls import button, menu
+from tdaxai.widgets.shared.runner import Job, Runner
 
 SECONDS_PER_FRAME = {"slow": 0.6, "normal": 0.14, "fastest": 0.0}
 # A browser cannot slow the sender down, so even a hurried run leaves this long between frames.

@@ -11,8 +11,8 @@ import traitlets
 
 from tdaxai.explanation import Explanation
 from tdaxai.plots.render import NotebookFigure, figure
-from tdaxai.widgets.panel import Panel
-from tdaxai.widgets.runner import Runner
+from tdaxai.widgets.shared.panel import Panel
+from tdaxai.widgets.shared.runner import Runner
 
 STYLE = f"<style>{resources.files(__package__).joinpath('style.css').read_text('utf-8')}</style>"
 

@@ -7,11 +7,12 @@ import traitlets
 
 from tdaxai.plots import credits, runs
 from tdaxai.plots.chart import Chart
+from tdaxai.tabular.table import split_rows
 from tdaxai.topshap.explainer import TopShapExplainer
-from tdaxai.widgets import demos
-from tdaxai.widgets.controls import menu, row
-from tdaxai.widgets.explorer import Explorer, Frame
-from tdaxai.widgets.panel import Panel
+from tdaxai.widgets.shared.controls import menu, row
+from tdaxai.widgets.shared.explorer import Explorer, Frame
+from tdaxai.widgets.shared.panel import Panel
+from tdaxai.widgets.topshap import demo
 
 
 class TopShapExplorer(Explorer):
@@ -37,7 +38,7 @@ class TopShapExplorer(Explorer):
         self, explainer: Any = None, samples: Any = None, y: Any = None, **state: Any
     ) -> None:
         if explainer is None:
-            explainer, samples, y = demos.tumours()
+            explainer, samples, y = demo.tumours()
         super().__init__(explainer, TopShapExplainer, samples, y, **state)
         search = [
             menu(self, "k", "k", {k: str(k) for k in (1, 2, 3, 5, 10, 20)} | {None: "all"}),
@@ -76,6 +77,9 @@ class TopShapExplorer(Explorer):
                 f"{len(result.finalists):,} of {len(result.values):,} features are left. {detail}"
             )
         return headline, detail
+
+    def _list_samples(self, samples: Any) -> list[Any]:
+        return split_rows(samples)
 
     def _stream(self) -> Iterator[Frame]:
         explainer = self.explainer

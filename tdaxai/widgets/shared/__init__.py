@@ -1,0 +1,1 @@
+"""The parts that all widgets are built from."""
