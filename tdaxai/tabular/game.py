@@ -1,16 +1,15 @@
 """The game behind a SHAP value: features come from the sample, or from a background row."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from tdaxai.compiled import Bools, Floats, Ints
-from tdaxai.tabular.table import hybrids
+from tdaxai.sampling import game
+from tdaxai.tabular.table import differs, hybrids
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Game:
+class TableGame(game.Game):
     """A model, a sample and a background, all in terms of matrices of doubles.
 
     Attributes
@@ -25,55 +24,60 @@ class Game:
         The most rows to score at once.
     """
 
-    score: Callable[[Floats], Floats]
-    sample: Floats
-    prediction: float
-    rows: Floats
-    row_scores: Floats
-    weights: Floats
-    batch_size: int
+    def __init__(
+        self,
+        *,
+        score: Callable[[Floats], Floats],
+        sample: Floats,
+        prediction: float,
+        rows: Floats,
+        row_scores: Floats,
+        weights: Floats,
+        batch_size: int,
+    ) -> None:
+        super().__init__(len(sample), weights, batch_size)
+        self.score = score
+        self.sample = sample
+        self.prediction = prediction
+        self.rows = rows
+        self.row_scores = row_scores
 
     @property
     def base_value(self) -> float:
         """The mean score of the background."""
         return float(self.weights @ self.row_scores)
 
-    def in_batches(self, build: Callable[[slice], Floats], n_rows: int) -> Floats:
-        """The scores of `n_rows` rows, of which `build` makes one slice at a time."""
-        scores = np.empty(n_rows)
-        for start in range(0, n_rows, self.batch_size):
-            batch = slice(start, min(start + self.batch_size, n_rows))
-            scores[batch] = self.score(build(batch))
-        return scores
+    def without_weightless_rows(self) -> "TableGame":
+        """The same game on the background rows that count."""
+        if self.weights.all():
+            return self
+        kept = self.weights > 0
+        return TableGame(
+            score=self.score,
+            sample=self.sample,
+            prediction=self.prediction,
+            rows=self.rows[kept],
+            row_scores=self.row_scores[kept],
+            weights=self.weights[kept],
+            batch_size=self.batch_size,
+        )
 
-    def contributions(
-        self, coalitions: Bools, draws: Ints, references: Ints, features: Ints
-    ) -> tuple[Floats, int]:
-        """What each feature adds to ``coalitions[draw]`` on its reference row, and the rows spent.
+    def differing(self, references: Ints) -> Bools:
+        """For each background row, the features in which it differs from the sample."""
+        return differs(self.sample, self.rows[references])
 
-        Features with the same draw and reference share the coalition's own row, so that each
-        costs one more: that row with the feature flipped, out if it was in and in if it was out.
-        """
-        keys, owners = np.unique(draws * len(self.rows) + references, return_inverse=True)
-        shared_draws, shared_references = np.divmod(keys, len(self.rows))
-        is_member = coalitions[draws, features]
-        flipped = np.where(is_member, self.rows[references, features], self.sample[features])
-        # Row numbers below zero are the shared rows, each just ahead of its flips.
-        sources = np.concatenate([np.arange(len(keys)), owners])
-        order = np.argsort(sources, kind="stable")
+    def _score(self, masks: Bools, references: Ints) -> Floats:
+        return self.score(hybrids(self.sample, self.rows, references, masks))
 
-        def build(batch: slice) -> Floats:
-            source = sources[order[batch]]
-            cells = order[batch] - len(keys)
-            span = slice(source[0], source[-1] + 1)
-            members = coalitions[shared_draws[span]]
-            rows = hybrids(self.sample, self.rows, shared_references[span], members)
-            rows = rows[source - source[0]]
-            flips = np.flatnonzero(cells >= 0)
-            rows[flips, features[cells[flips]]] = flipped[cells[flips]]
-            return rows
+    def _score_flips(self, masks: Bools, references: Ints, sources: Ints, flipped: Ints) -> Floats:
+        """Copy each shared row and change one cell, which is faster than mixing each row anew."""
+        rows = hybrids(self.sample, self.rows, references, masks)[sources]
+        changed = np.flatnonzero(flipped != game.NOBODY)
+        features = flipped[changed]
+        source = sources[changed]
+        absent = self.rows[references[source], features]
+        rows[changed, features] = np.where(masks[source, features], absent, self.sample[features])
+        return self.score(rows)
 
-        scores = np.empty(len(order))
-        scores[order] = self.in_batches(build, len(order))
-        changes = scores[len(keys) :] - scores[owners]
-        return np.where(is_member, -changes, changes), len(order)
+
+Game = TableGame

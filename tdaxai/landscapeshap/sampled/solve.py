@@ -1,52 +1,69 @@
 """Enumerate or sample the game of a diagram."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from tdaxai.explanation import Explanation
-from tdaxai.landscapeshap.game import FeatureGame, Game
+from tdaxai.landscapeshap.game import DiagramGame, FeatureGame
 from tdaxai.landscapeshap.problem import UNFAITHFUL, KnownProblem, Problem, linear_weights
 from tdaxai.landscapeshap.sampled.control_variate import Control, fit_control
-from tdaxai.landscapeshap.sampled.samplers import PlainSampler, SobolSampler
+from tdaxai.landscapeshap.sampled.samplers import SobolSampler
 from tdaxai.landscapeshap.sampled.top_k import ScreeningSampler
 from tdaxai.landscapeshap.trees.split_counts import Counts
-from tdaxai.sampling.enumeration import ALWAYS_ENUMERATED, all_coalitions, shapley_values
-from tdaxai.sampling.estimate import Estimate
-from tdaxai.sampling.loop import EveryPlayer, Sampler, run
-from tdaxai.sampling.pruning import TopK
+from tdaxai.sampling.enumeration import (
+    SMALL_GAME,
+    enumerate_game,
+    enumeration_cost,
+    should_enumerate,
+)
+from tdaxai.sampling.loop import Sampler, run
+from tdaxai.sampling.plain import PlainSampler
+from tdaxai.sampling.rules import choose_rule, with_top
 from tdaxai.sampling.settings import Settings
 
+# An enumeration whose rows would hold more numbers than this tries a formula, and not the model.
+MAX_CALLED_VALUES = 2**28
 
-def solve(problem: Problem, game: Game, settings: Settings) -> Iterator[Explanation]:
+
+def solve(problem: Problem, game: DiagramGame, settings: Settings) -> Iterator[Explanation]:
     """Enumerate a game's coalitions, or sample its permutations."""
-    n_players = len(game.sizes)
-    n_live = len(game.live)
-    values = np.zeros(n_players)
-    is_plain = settings.method == "plain"
-    is_small = settings.method == "auto" and n_live <= ALWAYS_ENUMERATED
-    if is_small or settings.method == "exact" or not n_live:
-        if n_live:
-            values[game.live] = shapley_values(game.worth(_coalitions(problem, n_live)))
-        spent = game.n_evaluations
-        result = problem.result(values, "enumeration", n_players - n_live, n_evaluations=spent)
+    n_unseen = game.n_players - len(game.live)
+    cost = enumeration_cost(game)
+    if cost == 0 or should_enumerate(cost, settings.method, SMALL_GAME):
+        _speed_up_enumeration(problem, game, cost)
+        reasons = [note for note in problem.notes if not note.startswith("Sampled")]
+        values = enumerate_game(game, reasons).mean
+        result = problem.result(values, "enumeration", n_unseen, n_evaluations=game.n_evaluations)
         return iter([with_top(result, settings)])
+    sampler = _choose_sampler(problem, game, settings)
+    method = "plain" if settings.method == "plain" else "sampling"
+    draft = problem.result(np.zeros(game.n_players), method, n_unseen)
+    return run(sampler, choose_rule(game.n_players, settings), draft, settings)
+
+
+def _choose_sampler(problem: Problem, game: DiagramGame, settings: Settings) -> Sampler:
+    is_plain = settings.method == "plain"
     rng = np.random.default_rng(settings.random_state)
     control = None
     if isinstance(problem, KnownProblem) and isinstance(game, FeatureGame):
         control = _speed_up(problem, game, None if is_plain else rng)
-    total = problem.prediction - problem.base_value
-    sampler: Sampler
     if is_plain:
-        sampler = PlainSampler(game, rng)
-    elif settings.k is not None and game.calls_model:
-        sampler = ScreeningSampler(game, rng)
-    else:
-        sampler = SobolSampler(game, control, total, rng)
-    rule = (EveryPlayer if settings.k is None else TopK)(n_players, settings)
-    draft = problem.result(values, "plain" if is_plain else "sampling", n_players - n_live)
-    return run(sampler, rule, draft, settings)
+        return PlainSampler(game, settings.random_state, ranking=game.live)
+    if settings.k is not None and game.calls_model:
+        return ScreeningSampler(game, rng)
+    return SobolSampler(game, control, problem.prediction - problem.base_value, rng)
+
+
+def _speed_up_enumeration(problem: Problem, game: DiagramGame, n_rows: float) -> None:
+    """Spare the model many wide rows, if its formula gives its outputs to the last digits."""
+    if not (isinstance(problem, KnownProblem) and isinstance(game, FeatureGame)):
+        return
+    if np.isinf(n_rows) or n_rows * game.cells.width <= MAX_CALLED_VALUES:
+        return
+    _speed_up(problem, game, None)
+    if not game.calls_model and not problem.model.agrees(*game.spot_check(walking=False)):
+        game.use_model()
 
 
 def _speed_up(
@@ -71,18 +88,3 @@ def _speed_up(
     problem.notes.append(UNFAITHFUL)
     game.use_model()
     return None
-
-
-def _coalitions(problem: Problem, n_live: int) -> np.ndarray:
-    try:
-        return all_coalitions(n_live)
-    except ValueError as error:
-        reasons = [note for note in problem.notes if not note.startswith("Sampled")]
-        raise ValueError(" ".join([*reasons, str(error)])) from None
-
-
-def with_top(result: Explanation, settings: Settings) -> Explanation:
-    if settings.k is None:
-        return result
-    known = Estimate(result.values, np.zeros(len(result.values)), 1, 0, 0, complete=True)
-    return replace(TopK(len(result.values), settings).judge(known, result), converged=True)

@@ -3,12 +3,11 @@
 import numpy as np
 
 from tdaxai.compiled import Bools, Floats, Ints
-from tdaxai.landscapeshap.game import Game, by_player
-from tdaxai.landscapeshap.sampled.incremental import Arrivals
-from tdaxai.landscapeshap.sampled.samplers import MAX_ARRIVALS, unseen_variance
-from tdaxai.sampling.estimate import Estimate, average_twins
+from tdaxai.landscapeshap.game import DiagramGame
+from tdaxai.landscapeshap.sampled.arrivals import Arrivals, by_player
+from tdaxai.sampling.estimate import Estimate, average_twins, unseen_variance
+from tdaxai.sampling.plain import LEAST_BLOCK, MAX_ARRIVALS
 
-LEAST_BLOCK = 8
 MAX_FLIPPED = 128
 
 
@@ -20,55 +19,76 @@ class ScreeningSampler:
     freedom per sample, and simultaneous intervals for hundreds of points need those.
     """
 
-    def __init__(self, game: Game, rng: np.random.Generator) -> None:
+    def __init__(self, game: DiagramGame, rng: np.random.Generator) -> None:
         self._game = game
         self._rng = rng
         self._n_samples = 0
-        self._totals = np.zeros((6, len(game.sizes)))
+        # For each player, totals over the blocks in which it was active.
+        self._count = np.zeros(game.n_players)
+        self._dof = np.zeros(game.n_players)
+        self._sum = np.zeros(game.n_players)
+        self._variance_of_sum = np.zeros(game.n_players)
+        self._squares = np.zeros(game.n_players)
+        self._n_nonzero = np.zeros(game.n_players)
 
     def draw(self, active: Bools, remaining: int) -> Estimate:
+        """Try the active points in one more row of spans."""
         game = self._game
+        size = self._block_size()
+        candidates = game.live[active[game.live]]
+        are_few = len(candidates) <= min(len(game.live) // 2, MAX_FLIPPED)
+        added = self._flip(candidates, size) if are_few else self._walk(active, size)
+        self._take_in(average_twins(added, game.twins), active)
+        variance = self._variance_of_sum / self._count**2
+        variance += unseen_variance(game.live, self._squares, self._n_nonzero, self._count)
+        return Estimate(
+            mean=self._sum / self._count,
+            variance=average_twins(variance[None], game.twins)[0],
+            dof=self._dof.copy(),
+            n_samples=self._n_samples,
+            n_evaluations=game.n_evaluations,
+        )
+
+    def _block_size(self) -> int:
+        """The samples double at first, and then grow by a quarter."""
         done = self._n_samples
-        size = min(max(done // 4, min(done, 2 * LEAST_BLOCK)), MAX_ARRIVALS // len(active))
-        size = max(size, LEAST_BLOCK)
-        places = np.flatnonzero(active[game.live])
-        is_few = len(places) <= min(len(game.live) // 2, MAX_FLIPPED)
-        added = self._flip(places, size) if is_few else self._walk(active, size)
-        added = average_twins(added, game.twins)
-        noise = (np.diff(added, axis=0) ** 2).mean(axis=0) * size / 2
-        block = size, 2 * (size - 1) / 3, added.sum(axis=0), noise, (added**2).sum(axis=0)
-        self._totals += active * np.array(np.broadcast_arrays(*block, (added != 0).sum(axis=0)))
+        wanted = max(done // 4, min(done, 2 * LEAST_BLOCK))
+        room = MAX_ARRIVALS // self._game.n_players
+        return max(min(wanted, room), LEAST_BLOCK)
+
+    def _take_in(self, added: Floats, active: Bools) -> None:
+        """Add a block, which has a row per span, to the active players' totals."""
+        size = len(added)
+        within_span = (np.diff(added, axis=0) ** 2).mean(axis=0) / 2
         self._n_samples += size
-        count, dof, sums, noise, squares, n_effective = self._totals
-        variance = noise / count**2 + unseen_variance(game, squares, n_effective, count)
-        variance = average_twins(variance[None], game.twins)[0]
-        return Estimate(sums / count, variance, dof, self._n_samples, game.n_evaluations)
+        self._count += active * size
+        # Neighbouring differences overlap, so each gives two thirds of a degree of freedom.
+        self._dof += active * (2 * (size - 1) / 3)
+        self._sum += active * added.sum(axis=0)
+        self._variance_of_sum += active * within_span * size
+        self._squares += active * (added**2).sum(axis=0)
+        self._n_nonzero += active * np.count_nonzero(added, axis=0)
 
     def _walk(self, active: Bools, size: int) -> Floats:
         """Whole permutations, at under a row per point. The result has a row per span."""
         game = self._game
-        rng = self._rng
-        strata = rng.random((size, len(game.live))).argsort(axis=0)
-        times = (strata + rng.random(strata.shape)) / size
+        spans = self._rng.random((size, len(game.live))).argsort(axis=0)
+        times = (spans + self._rng.random(spans.shape)) / size
         orders = game.live[times.argsort(axis=1)]
-        arrivals = Arrivals.untimed(orders, active[orders])
-        added = by_player(game.contributions(arrivals).output, orders, len(active))
-        added[:, game.live] = np.take_along_axis(added[:, game.live], strata.argsort(axis=0), 0)
+        walked = game.walk(Arrivals.untimed(orders, active[orders]))
+        added = by_player(walked.output, orders, game.n_players)
+        added[:, game.live] = np.take_along_axis(added[:, game.live], spans.argsort(axis=0), axis=0)
         return added
 
-    def _flip(self, places: Ints, size: int) -> Floats:
-        """A coalition per span, with each active point flipped in it: a row per point."""
+    def _flip(self, candidates: Ints, size: int) -> Floats:
+        """A coalition per span, with each candidate flipped in it, at a row per candidate."""
         game = self._game
-        rng = self._rng
-        times = (np.arange(size) + rng.random(size)) / size
-        coalitions = rng.random((size, len(game.live))) < times[:, None]
-        flips = np.append(-1, places)[:, None] == np.arange(len(game.live))
-        added = np.zeros((size, len(game.sizes)))
-        step = max(4 * MAX_ARRIVALS // flips.size, 1)
-        for start in range(0, size, step):
-            part = coalitions[start : start + step]
-            masks = (part[:, None] ^ flips).reshape(-1, len(game.live))
-            worth = game.worth(masks).reshape(len(part), -1)
-            signs = np.where(part[:, places], -1.0, 1.0)
-            added[start : start + step, game.live[places]] = signs * (worth[:, 1:] - worth[:, :1])
+        times = (np.arange(size) + self._rng.random(size)) / size
+        coalitions = np.zeros((size, game.n_players), dtype=bool)
+        coalitions[:, game.live] = self._rng.random((size, len(game.live))) < times[:, None]
+        draws = np.repeat(np.arange(size), len(candidates))
+        players = np.tile(candidates, size)
+        changes, _ = game.contributions(coalitions, draws, np.zeros_like(draws), players)
+        added = np.zeros(coalitions.shape)
+        added[draws, players] = changes
         return added

@@ -1,4 +1,8 @@
-"""Crossings that happen at one time, and the Shapley values of the game between them."""
+"""Crossings that happen at one time, and the Shapley values of the game between them.
+
+This is the rule for corners of Generalized Integrated Gradients, as given in "An exploration of
+the influence of path choice in game-theoretic attribution algorithms".
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,10 +11,18 @@ import numpy as np
 
 from tdaxai.compiled import Bools, Floats, Ints
 from tdaxai.paths.gig.tree_crossings import TICKS
-from tdaxai.sampling.enumeration import ALWAYS_ENUMERATED, all_coalitions, shapley_values
+from tdaxai.sampling.enumeration import (
+    SMALL_GAME,
+    enumerate_references,
+    equal_groups,
+    should_enumerate,
+)
+from tdaxai.sampling.game import Game, batches
 
 # The worth of a coalition (a mask over all features) at each of some corners.
 Worth = Callable[[Ints, Bools], Floats]
+# A variance that marks a result as sampled, even if all its orders agree.
+LEAST_VARIANCE = 1e-200
 
 
 class Effort(NamedTuple):
@@ -35,71 +47,103 @@ class Instants(NamedTuple):
 
     @property
     def time(self) -> Floats:
+        """The middle of each span."""
         return np.clip((self.early + self.late) / 2, 0, 1)
 
     def take(self, chosen: Ints) -> "Instants":
+        """Some of the instants."""
         return Instants(self.leg[chosen], self.early[chosen], self.late[chosen])
+
+
+class CornerGame(Game):
+    """The features that cross at a corner as players. Each corner is one reference."""
+
+    def __init__(
+        self, worth: Worth, players: Bools, before: Floats, after: Floats, batch_size: int
+    ) -> None:
+        n_corners, n_features = players.shape
+        super().__init__(n_features, np.ones(n_corners) / n_corners, batch_size)
+        self._worth = worth
+        self._players = players
+        self._before = before
+        self._after = after
+
+    def differing(self, references: Ints) -> Bools:
+        """The features that cross at each corner."""
+        return self._players[references]
+
+    def known_ends(self, references: Ints) -> tuple[Floats, Floats]:
+        """The output just before and just after each corner."""
+        return self._before[references], self._after[references]
+
+    def _score(self, masks: Bools, references: Ints) -> Floats:
+        return self._worth(references, masks)
 
 
 def merge_crossings(leg: Ints, tick: Ints, slack: Ints) -> tuple[Instants, Ints]:
     """The instants that overlapping crossings make, and the instant of each."""
-    low = leg * (4 * TICKS) + tick - slack
+    # All legs go on one axis, too far apart to overlap.
+    origin = leg * (4 * TICKS)
+    low = origin + tick - slack
     order = np.argsort(low)
     reach = np.maximum.accumulate((low + 2 * slack)[order])
     is_first = np.ones(len(order), dtype=bool)
     is_first[1:] = low[order[1:]] > reach[:-1]
+    is_last = np.roll(is_first, -1)
     labels = np.empty(len(order), dtype=np.int64)
     labels[order] = np.cumsum(is_first) - 1
     heads = order[is_first]
-    ends = np.array([low[heads], reach[np.roll(is_first, -1)]]) - leg[heads] * (4 * TICKS)
-    return Instants(leg[heads], ends[0] / TICKS, ends[1] / TICKS), labels
+    early = (low[heads] - origin[heads]) / TICKS
+    late = (reach[is_last] - origin[heads]) / TICKS
+    return Instants(leg[heads], early, late), labels
 
 
 def share_corners(
     worth: Worth, players: Bools, before: Floats, after: Floats, effort: Effort, batch_size: int
 ) -> tuple[Floats, Floats]:
     """Each player's part of each corner's jump from `before` to `after`, and its variance."""
-    sizes = players.sum(axis=1)
-    (credit, variance) = np.zeros((2, *players.shape))
+    game = CornerGame(worth, players, before, after, batch_size)
+    method = "exact" if effort.enumerates_all else "auto"
+    credit = np.zeros(players.shape)
+    variance = np.zeros(players.shape)
 
-    def play(corners: Ints, who: Ints, coalitions: Bools) -> Floats:
-        """The worth of (corners, coalitions), which are masks over each corner's own players."""
-        found = np.empty(coalitions.shape[:2])
-        for start in range(0, found.size, batch_size):
-            cells = np.arange(start, min(start + batch_size, found.size))
-            at, coalition = np.divmod(cells, coalitions.shape[1])
-            members = np.zeros((len(at), players.shape[1]), dtype=bool)
-            np.put_along_axis(members, who[at], coalitions[at, coalition], axis=1)
-            found[at, coalition] = worth(corners[at], members)
-        return found
+    def is_enumerated(size: int) -> bool:
+        return should_enumerate(2**size, method, SMALL_GAME)
 
-    for size in np.unique(sizes)[::-1].tolist():
-        is_exact = size <= ALWAYS_ENUMERATED or effort.enumerates_all
-        inner = all_coalitions(size)[1:-1] if is_exact else None
-        step = max(batch_size // (effort.n_orders * size if inner is None else len(inner)), 1)
-        group = np.flatnonzero(sizes == size)
-        for corners in np.split(group, range(step, len(group), step)):
-            who = np.nonzero(players[corners])[1].reshape(-1, size)
-            ends = (before[corners], after[corners])
-            cells = (corners[:, None], who)
-            if inner is not None:
-                found = play(corners, who, np.broadcast_to(inner, (len(corners), *inner.shape)))
-                credit[cells] = shapley_values(np.column_stack([ends[0], found, ends[1]]))
-                continue
-            ranks = effort.rng.random((len(corners), effort.n_orders // 2, size)).argsort(axis=2)
-            # Each order with its reverse, which cancels the noise of every interaction of two.
-            ranks = np.stack([ranks, size - 1 - ranks], axis=2).reshape(len(corners), -1, size)
-            walks = np.empty((*ranks.shape[:2], size + 1))
-            walks[..., 0] = ends[0][:, None]
-            walks[..., -1] = ends[1][:, None]
-            n_steps = max(batch_size // ranks[..., 0].size, 1)
-            for first in range(1, size, n_steps):
-                counts = np.arange(first, min(first + n_steps, size))
-                joined = (ranks[:, :, None] < counts[:, None]).reshape(len(corners), -1, size)
-                walks[..., counts] = play(corners, who, joined).reshape(*ranks.shape[:2], -1)
-            steps = np.take_along_axis(np.diff(walks), ranks, axis=2)
-            pairs = steps.reshape(len(corners), -1, 2, size).mean(axis=2)
-            credit[cells] = pairs.mean(axis=1)
-            # The least positive number marks a result as sampled, even if its orders all agree.
-            variance[cells] = pairs.var(axis=1, ddof=1) / pairs.shape[1] + 1e-200
+    def rows_for(size: int) -> int:
+        # The worth of nobody and of everybody is known.
+        return max(2**size - 2, 1) if is_enumerated(size) else effort.n_orders * size
+
+    for corners, crossing in equal_groups(game, players.sum(axis=1), rows_for):
+        cells = (corners[:, None], crossing)
+        if is_enumerated(crossing.shape[1]):
+            credit[cells] = enumerate_references(game, corners, crossing)
+        else:
+            credit[cells], variance[cells] = _sample_corners(game, corners, crossing, effort)
     return credit, variance
+
+
+def _sample_corners(
+    game: CornerGame, corners: Ints, crossing: Ints, effort: Effort
+) -> tuple[Floats, Floats]:
+    """The mean contribution of each of `crossing` over random orders, and that mean's variance.
+
+    Each order is paired with its reverse, which cancels the noise of every interaction of two.
+    """
+    n_corners, size = crossing.shape
+    n_pairs = effort.n_orders // 2
+    forward = effort.rng.random((n_corners, n_pairs, size)).argsort(axis=2)
+    ranks = np.stack([forward, size - 1 - forward], axis=2).reshape(n_corners, -1, size)
+    before, after = game.known_ends(corners)
+    outputs = np.empty((n_corners, 2 * n_pairs, size + 1))
+    outputs[..., 0] = before[:, None]
+    outputs[..., size] = after[:, None]
+    between = np.arange(1, size)
+    for batch in batches(len(between), game.batch_size // (2 * n_pairs * n_corners)):
+        n_crossed = between[batch]
+        coalitions = (ranks[:, :, None] < n_crossed[:, None]).reshape(n_corners, -1, size)
+        found = game.worth_among(corners, crossing, coalitions)
+        outputs[..., n_crossed] = found.reshape(n_corners, 2 * n_pairs, -1)
+    added = np.take_along_axis(np.diff(outputs), ranks, axis=2)
+    pairs = added.reshape(n_corners, n_pairs, 2, size).mean(axis=2)
+    return pairs.mean(axis=1), pairs.var(axis=1, ddof=1) / n_pairs + LEAST_VARIANCE
