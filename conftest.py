@@ -5,6 +5,14 @@ import pytest
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
+    parser.addoption("--newest", action="store_true", help="also run the tests in tests/newest")
+
+
+def pytest_ignore_collect(collection_path, config):
+    # Those tests need releases of the libraries that the oldest supported Python does not get.
+    if collection_path == config.rootpath / "tests" / "newest" and not config.getoption("--newest"):
+        return True
+    return None
 
 
 @pytest.hookimpl(wrapper=True)
