@@ -10,7 +10,23 @@ QUICK_START = "01_quick_start.ipynb"
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Copy the tutorials and open them, or compile the fast loops."""
+    """Run `tdaxai lab`, which opens the tutorials, or `tdaxai warm`, which compiles ahead."""
+    parser = make_parser()
+    options, lab_options = parser.parse_known_args(arguments)
+    if options.command == "warm":
+        if lab_options:
+            parser.error(f"unrecognized arguments: {' '.join(lab_options)}")
+        warm()
+        return
+    try:
+        copy_tutorials(options.folder)
+    except OSError as error:
+        parser.exit(1, f"Cannot copy the tutorials: {error}. Choose another --folder.\n")
+    open_lab(options.folder, lab_options)
+
+
+def make_parser() -> argparse.ArgumentParser:
+    """Build the parser of the two commands."""
     parser = argparse.ArgumentParser(prog="tdaxai", description="See why a model predicted it.")
     commands = parser.add_subparsers(dest="command", required=True)
     lab = commands.add_parser(
@@ -21,33 +37,32 @@ def main(arguments: Sequence[str] | None = None) -> None:
     )
     lab.add_argument("--folder", type=Path, default="tdaxai-tutorials", help="default: %(default)s")
     commands.add_parser("warm", help="compile the fast loops now instead of on first use")
-    options, others = parser.parse_known_args(arguments)
-    if options.command == "warm":
-        parser.parse_args(arguments)
-        warm()
-        return
-    try:
-        copy_tutorials(options.folder)
-    except OSError as error:
-        parser.exit(1, f"Cannot copy the tutorials: {error}. Choose another --folder.\n")
-    open_lab(options.folder, others)
+    return parser
 
 
 def copy_tutorials(folder: Path) -> None:
     """Add the tutorials that the folder lacks. A file that is there is never touched."""
     folder.mkdir(parents=True, exist_ok=True)
     for source in resources.files("tdaxai_tutorials").iterdir():
-        if source.name.endswith(".ipynb") and not (folder / source.name).exists():
-            with source.open("rb") as original, (folder / source.name).open("xb") as copy:
+        destination = folder / source.name
+        if destination.suffix == ".ipynb" and not destination.exists():
+            with source.open("rb") as original, destination.open("xb") as copy:
                 shutil.copyfileobj(original, copy)
 
 
 def open_lab(folder: Path, options: list[str]) -> None:
-    """JupyterLab listens on loopback and asks for a token unless the options say otherwise."""
+    """Start JupyterLab in a folder, on the quick start.
+
+    It listens on loopback and asks for a token, unless the options say otherwise.
+    """
     from jupyterlab.labapp import main as jupyterlab
 
-    start = [f"--ServerApp.root_dir={folder}", f"--LabApp.default_url=/lab/tree/{QUICK_START}"]
-    jupyterlab(["--allow-root", *start, *options])
+    defaults = [
+        "--allow-root",
+        f"--ServerApp.root_dir={folder}",
+        f"--LabApp.default_url=/lab/tree/{QUICK_START}",
+    ]
+    jupyterlab([*defaults, *options])
 
 
 def warm() -> None:
@@ -55,8 +70,8 @@ def warm() -> None:
     from tdaxai import widgets
 
     widgets.LandscapeGame().close()
-    for kind in (widgets.DiagramExplorer, widgets.TopShapExplorer, widgets.PathExplorer):
-        view = kind()
+    for explorer in (widgets.DiagramExplorer, widgets.TopShapExplorer, widgets.PathExplorer):
+        view = explorer()
         for name in view.explainers:
             view.model = name
             view.wait()

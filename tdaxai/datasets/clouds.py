@@ -1,21 +1,34 @@
-"""The point clouds of the LandscapeSHAP paper's experiments."""
+"""The point clouds of the experiments in Milićević, *LandscapeSHAP* (arXiv 2609.31469)."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from tdaxai.compiled import Floats
+
+Seed = int | np.random.Generator | None
 
 
 def make_orbits(
     n_per_class: int = 100,
     n_points: int = 1000,
     rates: Sequence[float] = (2.0, 3.5, 4.0, 4.1, 4.3),
-    random_state: int | None = None,
-) -> tuple[Floats, Any]:
-    """Orbits of the linked twist map on the unit square (section 6.2 of the paper).
+    random_state: Seed = None,
+) -> tuple[Floats, NDArray[np.str_]]:
+    """Make orbits of the linked twist map on the unit square (LandscapeSHAP, section 6.2).
+
+    Parameters
+    ----------
+    n_per_class : int
+        The number of orbits for each rate.
+    n_points : int
+        The number of points in an orbit.
+    rates : sequence of float
+        The map's parameter r, with one class for each value.
+    random_state : int, Generator or None
+        Seeds the starting points.
 
     Returns
     -------
@@ -29,21 +42,30 @@ def make_orbits(
     >>> clouds.shape, labels[:2].tolist()
     ((10, 1000, 2), ['r=2.0', 'r=3.5'])
     """
-    rate = np.tile(np.asarray(rates, dtype=float), n_per_class)
-    x, y = np.random.default_rng(random_state).random((2, len(rate)))
-    clouds = np.empty((len(rate), n_points, 2))
+    orbit_rates = np.tile(np.asarray(rates, dtype=float), n_per_class)
+    x, y = np.random.default_rng(random_state).random((2, len(orbit_rates)))
+    clouds = np.empty((len(orbit_rates), n_points, 2))
     for step in range(n_points):
-        x = (x + rate * y * (1 - y)) % 1
-        y = (y + rate * x * (1 - x)) % 1
+        x = (x + orbit_rates * y * (1 - y)) % 1
+        y = (y + orbit_rates * x * (1 - x)) % 1
         clouds[:, step, 0] = x
         clouds[:, step, 1] = y
-    return clouds, np.array([f"r={value}" for value in rate])
+    labels = np.array([f"r={rate}" for rate in orbit_rates])
+    return clouds, labels
 
 
 def curved_disc(
-    curvature: float, n_points: int = 1000, random_state: Any = None
+    curvature: float, n_points: int = 1000, random_state: Seed = None
 ) -> tuple[Floats, Floats]:
-    """Uniform points on a disc of radius 1 and constant curvature (section 6.1 of the paper).
+    """Draw uniform points on a disc of constant curvature (LandscapeSHAP, section 6.1).
+
+    Parameters
+    ----------
+    curvature : float
+        Positive for a sphere, 0 for the plane, and negative for a hyperbolic plane. It is under
+        π², since the disc has radius 1.
+    n_points : int
+    random_state : int, Generator or None
 
     Returns
     -------
@@ -51,25 +73,41 @@ def curved_disc(
         Positions for drawing: stereographic, flat or Poincaré.
     distances : ndarray of shape (n_points, n_points)
         Distances along the surface.
+
+    Examples
+    --------
+    >>> chart, distances = curved_disc(-2, n_points=50, random_state=0)
+    >>> chart.shape, bool(distances.max() <= 2)
+    ((50, 2), True)
     """
     if not curvature < np.pi**2:
         raise ValueError(f"A disc of radius 1 needs a curvature under π², not {curvature}.")
-    area, turn = np.random.default_rng(random_state).random((2, n_points))
-    half = np.sqrt(abs(curvature)) / 2
-    # In the chart, with lengths in units of 1 / half, the sphere and the plane share one formula.
-    sine = np.sqrt(area) * ((np.sin if curvature > 0 else np.sinh)(half) / half if half else 1.0)
-    radius = sine / np.sqrt(1 - curvature / 4 * sine**2)
-    chart = radius[:, None] * np.column_stack([np.cos(2 * np.pi * turn), np.sin(2 * np.pi * turn)])
-    stretch = np.sqrt(1 + curvature / 4 * radius**2)
+    area_shares, turns = np.random.default_rng(random_state).random((2, n_points))
+    angles = 2 * np.pi * turns
+    # The area of a disc is π times the square of its chord, whatever the curvature.
+    chords_to_centre = np.sqrt(area_shares) * _chord_of_unit_arc(curvature)
+    radii = chords_to_centre / np.sqrt(1 - curvature / 4 * chords_to_centre**2)
+    chart = radii[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
+    stretch = np.sqrt(1 + curvature / 4 * radii**2)
     chords = cdist(chart, chart) / np.outer(stretch, stretch)
-    arc = np.arcsin if curvature > 0 else np.arcsinh
-    return chart, arc(half * chords) / half if half else chords
+    return chart, _arcs_over(chords, curvature)
 
 
 def make_curved_discs(
-    curvatures: Any, n_points: int = 1000, random_state: int | None = None
+    curvatures: Iterable[float], n_points: int = 1000, random_state: Seed = None
 ) -> Iterator[Floats]:
-    """The distance matrix of one `curved_disc` per curvature, made only when it is asked for.
+    """Make one `curved_disc` for each curvature.
+
+    Parameters
+    ----------
+    curvatures : iterable of float
+    n_points : int
+    random_state : int, Generator or None
+
+    Returns
+    -------
+    iterator of ndarray
+        The distance matrices. Each is made when it is asked for, since they are large.
 
     Examples
     --------
@@ -78,3 +116,21 @@ def make_curved_discs(
     """
     rng = np.random.default_rng(random_state)
     return (curved_disc(curvature, n_points, rng)[1] for curvature in curvatures)
+
+
+def _chord_of_unit_arc(curvature: float) -> float:
+    """The straight distance between two points that are 1 apart along the surface."""
+    if curvature == 0:
+        return 1.0
+    half_root = np.sqrt(abs(curvature)) / 2
+    sine = np.sin if curvature > 0 else np.sinh
+    return sine(half_root) / half_root
+
+
+def _arcs_over(chords: Floats, curvature: float) -> Floats:
+    """Distances along the surface, from straight ones."""
+    if curvature == 0:
+        return chords
+    half_root = np.sqrt(abs(curvature)) / 2
+    arcsine = np.arcsin if curvature > 0 else np.arcsinh
+    return arcsine(half_root * chords) / half_root
