@@ -1,38 +1,56 @@
-"""The result of every method."""
+"""The result of every method: one explanation, or those of several samples."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from tdaxai.compiled import Bools, Floats, Ints
+from tdaxai.players import Players, read_players
 
 if TYPE_CHECKING:
+    import shap
     from matplotlib.figure import Figure
+
+Array = TypeVar("Array", bound=np.ndarray)
+N_PRINTED = 5
+# What the remainder is called when every player is shown.
+SAMPLING_ERROR = "sampling error"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Explanation:
     """One prediction, shared out among its players: a diagram's points or a table's features.
 
+    It is immutable, and can be pickled.
+
     Attributes
     ----------
     values : ndarray
         A credit per player, in the order of the input's rows (diagrams) or columns (tables).
+    lower, upper : ndarray
+        Confidence bounds. They equal `values` if nothing was sampled.
     base_value, prediction : float
         The model's output on the empty diagram (or its mean over the background) and on the
-        sample. The credits add up to the difference, except in a top-k result.
-    lower, upper : ndarray
-        Confidence bounds; equal to `values` when the result is exact.
-    exact, converged : bool
-        Whether no sampling was needed, and whether the tolerance was met.
-    method, output, target
-        The algorithm that ran, the kind of output explained, and its class or column.
+        sample. The credits add up to the difference, except in a sampled top-k result.
+    method : str
+        The algorithm that ran.
+    output : str
+        The kind of output that was explained, as the keyword `output` names it.
+    target
+        The class or column that was explained, or None if the model has just one.
     is_class : bool
         Whether `target` is a class.
+    scale : str or None
+        The output in plain words, such as "log-odds" or "log of the prediction".
+    exact : bool
+        Whether the credits took neither sampling nor numerical differentiation.
+    converged : bool
+        Whether the tolerance was met.
     notes : tuple of str
         What a reader should know, such as why a slower method ran.
     n_samples, n_evaluations : int
@@ -43,12 +61,25 @@ class Explanation:
         Top-k only: the sample at which each player was pruned, or -1 if it never was.
     threshold : float or None
         Top-k only: θ, the absolute credit that a player had to be able to reach.
-    columns, data
-        Tables only: the features' labels, and the sample's values.
+    columns : tuple or None
+        Tables only: the features' labels.
+    data : ndarray or None
+        Tables only: the sample's values.
     points, dims : ndarray or None
         Diagrams only: birth and death, and the degree where it is known.
     sources : ndarray or None
         Averaged diagrams only: the diagram that each point comes from.
+
+    Examples
+    --------
+    >>> from tdaxai import TopShapExplainer
+    >>> result = TopShapExplainer(lambda rows: rows @ [3, 1], [[0, 0], [2, 0]]).explain([2, 5])
+    >>> result
+    The prediction goes from 3 at the baseline to 11; exact (enumeration).
+      +5  x1
+      +3  x0
+    >>> result.values, result.top
+    (array([3., 5.]), array([1, 0]))
     """
 
     values: Floats
@@ -58,7 +89,7 @@ class Explanation:
     prediction: float
     method: str
     output: str
-    target: Any = None
+    target: Hashable = None
     is_class: bool = True
     scale: str | None = None
     exact: bool = True
@@ -69,8 +100,8 @@ class Explanation:
     finalists: Ints | None = None
     pruned_at: Ints | None = None
     threshold: float | None = None
-    columns: tuple[Any, ...] | None = None
-    data: Any = None
+    columns: tuple[Hashable, ...] | None = None
+    data: NDArray[Any] | None = None
     points: Floats | None = None
     dims: Ints | None = None
     sources: Ints | None = None
@@ -78,91 +109,153 @@ class Explanation:
     def __post_init__(self) -> None:
         self.__setstate__(vars(self))
 
+    def __getstate__(self) -> dict[str, Any]:
+        # Without the cached properties, a pickle names no class of ours but this one.
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
-        arrays = {name: _frozen(a) for name, a in state.items() if isinstance(a, np.ndarray)}
-        vars(self).update(state | arrays)
+        for name, value in state.items():
+            vars(self)[name] = _read_only(value) if isinstance(value, np.ndarray) else value
 
     @cached_property
-    def names(self) -> tuple[Any, ...]:
-        """A label per player."""
-        if self.points is None:
-            return self.columns or tuple(f"x{index}" for index in range(len(self.values)))
-        degrees = [""] * len(self.points) if self.dims is None else [f"H{q} " for q in self.dims]
-        return tuple(
-            f"#{row} {degree}({birth:.3g}, {death:.3g})"
-            for row, (degree, (birth, death)) in enumerate(zip(degrees, self.points, strict=True))
+    def players(self) -> Players:
+        """The object that names and tabulates the players."""
+        return read_players(
+            len(self.values),
+            columns=self.columns,
+            data=self.data,
+            points=self.points,
+            dims=self.dims,
+            sources=self.sources,
         )
+
+    @property
+    def names(self) -> tuple[Any, ...]:
+        """A name for each player."""
+        return self.players.names
 
     @cached_property
     def top(self) -> Ints:
         """Players by falling absolute credit: all of them, or the top k and their ties."""
         players = np.arange(len(self.values)) if self.finalists is None else self.finalists
-        return _frozen(players[np.argsort(-np.abs(self.values[players]), kind="stable")])
+        order = np.argsort(-np.abs(self.values[players]), kind="stable")
+        return _read_only(players[order])
+
+    @property
+    def pruned(self) -> Bools:
+        """Which players dropped out of a search for the top k."""
+        if self.pruned_at is None:
+            return np.zeros(len(self.values), dtype=bool)
+        return self.pruned_at >= 0
 
     @property
     def rough(self) -> Bools:
         """Which credits were left as rough estimates when their players were pruned."""
-        if self.pruned_at is None:
-            return np.zeros(len(self.values), dtype=bool)
-        return (self.pruned_at >= 0) & (self.lower < self.upper)
+        return self.pruned & (self.lower < self.upper)
+
+    @property
+    def sampled(self) -> bool:
+        """Whether the credits are estimates with intervals.
+
+        A result that is neither sampled nor exact comes from numerical differentiation.
+        """
+        return not self.exact and (self.n_samples > 0 or bool((self.lower < self.upper).any()))
+
+    @property
+    def adds_up(self) -> bool:
+        """Whether the credits sum to ``prediction - base_value``. A sampled top k's do not."""
+        return self.finalists is None or not self.sampled
 
     @property
     def subject(self) -> str:
-        """What was explained, such as "margin of class 3"."""
-        kind = "of class" if self.is_class else "in column"
-        return self.output if self.target is None else f"{self.output} {kind} {self.target}"
+        """The `output` with its target, such as "margin of class 3". It keys `top_share`."""
+        return self._with_target(self.output)
+
+    @property
+    def scale_name(self) -> str:
+        """The `scale`, or the `output` of a result that has none."""
+        return self.scale or self.output
+
+    @property
+    def quantity(self) -> str:
+        """The scale with its target, such as "log-odds of class 3", for sentences and axes."""
+        return self._with_target(self.scale_name)
 
     def describe(self) -> str:
-        """One sentence: what was explained, from where to where, and how well."""
-        if self.exact:
-            state = f"exact ({self.method})"
-        else:
-            widest = ((self.upper - self.lower)[~self.rough] / 2).max(initial=0.0)
-            state = f"±{widest:.2g} after {self.n_samples:,} samples, "
-            state += "converged" if self.converged else "not converged"
+        """Say in one sentence what was explained, from where to where, and how well."""
         return (
-            f"The {self.subject} goes from {self.base_value:.4g} at the baseline "
-            f"to {self.prediction:.4g}; {state}."
+            f"The {self.quantity} goes from {self.base_value:.4g} at the baseline "
+            f"to {self.prediction:.4g}; {self._accuracy()}."
         )
 
+    def remainder(self, players: Ints) -> float:
+        """The part of ``prediction - base_value`` that these players' credits leave open.
+
+        It is better known than the sum of the other credits, which may be rough.
+        """
+        return self.prediction - self.base_value - float(self.values[players].sum())
+
     def to_frame(self) -> pd.DataFrame:
-        """A row per player, in the input's order."""
-        about = {"diagram": self.sources, "dim": self.dims, "data": self.data}
-        if self.points is not None:
-            about |= {"birth": self.points[:, 0], "death": self.points[:, 1]}
-        table = {name: column for name, column in about.items() if column is not None}
-        table |= {"credit": self.values, "lower": self.lower, "upper": self.upper}
+        """Tabulate the result.
+
+        Returns
+        -------
+        DataFrame
+            A row per player, in the input's order: what is known about it, and then `credit`,
+            `lower` and `upper`. A top-k result also has `top`, `rough` and `pruned_at`.
+        """
+        columns: dict[str, Any] = {"credit": self.values, "lower": self.lower, "upper": self.upper}
         if self.finalists is not None:
-            table["top"] = np.isin(np.arange(len(self.values)), self.finalists)
-            table |= {"rough": self.rough, "pruned_at": self.pruned_at}
-        return pd.DataFrame(table, index=pd.Index(self.names, tupleize_cols=False), copy=True)
+            columns["top"] = np.isin(np.arange(len(self.values)), self.finalists)
+            columns["rough"] = self.rough
+            columns["pruned_at"] = self.pruned_at
+        return pd.DataFrame(self.players.facts() | columns, index=self.players.index, copy=True)
 
-    def to_shap(self) -> Any:
-        """A `shap.Explanation`. A top-k result gets one entry for all other players.
+    def to_shap(self) -> "shap.Explanation":
+        """Export the result for shap's plots.
 
-        A point's `data` is its persistence.
+        Returns
+        -------
+        shap.Explanation
+            Its values lead from the base value to the prediction. A top-k result gives its top
+            players, and one entry for all others. A point's `data` is its persistence.
         """
         import shap
 
-        names = np.array([str(name) for name in self.names], dtype=object)
-        values = self.values
-        data = self.data if self.points is None else self.points[:, 1] - self.points[:, 0]
-        if self.finalists is not None and len(self.top) < len(values):
-            rest = self.prediction - self.base_value - values[self.top].sum()
-            names = np.append(names[self.top], f"{len(values) - len(self.top)} others")
-            values = np.append(values[self.top], rest)
-            data = np.append(data[self.top], np.nan)
-        if not len(values):
-            return shap.Explanation(values.copy(), self.base_value)
-        return shap.Explanation(
-            values.copy(), self.base_value, np.array(data), feature_names=names.tolist()
-        )
+        if not len(self.values):
+            return shap.Explanation(self.values.copy(), self.base_value)
+        is_whole = self.adds_up and len(self.top) == len(self.values)
+        shown = np.arange(len(self.values)) if is_whole else self.top
+        entries = _shap_entries(self, shown, with_remainder=not is_whole)
+        names = _shap_names(self.players, shown, with_remainder=not is_whole)
+        return shap.Explanation(base_values=self.base_value, feature_names=names, **entries)
 
     def plot(self) -> "Figure":
-        """A matplotlib figure of the largest credits, and of the diagram if there is one."""
+        """Draw the largest credits, beside the diagram or the top k's intervals.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         from tdaxai import plots
 
         return plots.explanation(self)
+
+    def _with_target(self, output: str) -> str:
+        if self.target is None:
+            return output
+        return f"{output} {'of class' if self.is_class else 'in column'} {self.target}"
+
+    def _accuracy(self) -> str:
+        if self.exact:
+            return f"exact ({self.method})"
+        if not self.sampled:
+            return f"by numerical differentiation ({self.method})"
+        half_widths = (self.upper - self.lower) / 2
+        widest = half_widths[~self.rough].max(initial=0.0)
+        scope = f" on the top {len(self.top):,}" if self.rough.any() else ""
+        verdict = "converged" if self.converged else "not converged"
+        return f"±{widest:.2g}{scope} after {self.n_samples:,} samples, {verdict}"
 
     def _repr_html_(self) -> str:
         from tdaxai import plots
@@ -170,12 +263,33 @@ class Explanation:
         return plots.to_html(self)
 
     def __repr__(self) -> str:
-        leaders = [f"  {self.values[i]:+.4g}  {self.names[i]}" for i in self.top[:5]]
+        leaders = [
+            f"  {self.values[player]:+.4g}  {self.names[player]}" for player in self.top[:N_PRINTED]
+        ]
         return "\n".join([self.describe(), *leaders, *self.notes])
 
 
 class Explanations(Sequence[Explanation]):
-    """The explanations of several samples, in their order."""
+    """The explanations of several samples, in their order.
+
+    Parameters
+    ----------
+    explanations : iterable of Explanation
+
+    Examples
+    --------
+    >>> from tdaxai import TopShapExplainer
+    >>> explainer = TopShapExplainer(lambda rows: rows @ [3, 1], [[0, 0]])
+    >>> results = explainer.explain_many([[1, 1], [1, 5], [2, 0]])
+    >>> results.values
+    array([[3., 1.],
+           [3., 5.],
+           [6., 0.]])
+    >>> results.top_share(1).round(2)
+        prediction
+    x0        0.67
+    x1        0.33
+    """
 
     def __init__(self, explanations: Iterable[Explanation]) -> None:
         self._items = tuple(explanations)
@@ -183,75 +297,182 @@ class Explanations(Sequence[Explanation]):
     def __len__(self) -> int:
         return len(self._items)
 
-    def __getitem__(self, index: Any) -> Any:
-        return Explanations(self._items[index]) if isinstance(index, slice) else self._items[index]
+    @overload
+    def __getitem__(self, index: int) -> Explanation: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> "Explanations": ...
+
+    def __getitem__(self, index: int | slice) -> "Explanation | Explanations":
+        if isinstance(index, slice):
+            return Explanations(self._items[index])
+        return self._items[index]
 
     @property
-    def values(self) -> Any:
+    def values(self) -> Floats | list[Floats]:
         """For tables an array of (rows, features); for diagrams a list with an array each."""
-        values = [item.values for item in self]
-        return values if self and self[0].points is not None else np.array(values)
+        values = [result.values for result in self]
+        return np.array(values) if all(result.players.are_shared for result in self) else values
 
     @property
     def base_values(self) -> Floats:
         """Each explanation's base value."""
-        return np.array([item.base_value for item in self])
+        return np.array([result.base_value for result in self])
 
     @property
     def predictions(self) -> Floats:
         """Each explanation's prediction."""
-        return np.array([item.prediction for item in self])
+        return np.array([result.prediction for result in self])
+
+    def shared_players(self) -> Players:
+        """The players that all results have in common. It is an error if there are none."""
+        if not self:
+            raise ValueError("There are no explanations, so they share no players.")
+        players = self[0].players
+        if not players.are_shared:
+            raise ValueError(
+                f"Each sample has {players.noun}s of its own, so these results share no players. "
+                "Use one explanation at a time, or to_frame()."
+            )
+        for index, result in enumerate(self):
+            if result.names != players.names:
+                raise ValueError(
+                    f"Explanation {index} has other {players.noun}s than the first, so they share "
+                    "no players. Keep the results for each table apart."
+                )
+        return players
 
     def by_target(self) -> dict[Any, "Explanations"]:
-        """The explanations of each class apart, since credits for two classes do not compare."""
-        targets = sorted({item.target for item in self}, key=str)
-        return {t: Explanations(item for item in self if item.target == t) for t in targets}
+        """Split the results by class, since credits for two classes do not compare.
+
+        Returns
+        -------
+        dict
+            The `Explanations` of each target.
+        """
+        targets = sorted({result.target for result in self}, key=str)
+        return {
+            target: Explanations(result for result in self if result.target == target)
+            for target in targets
+        }
 
     def top_share(self, k: int | None = None) -> pd.DataFrame:
-        """How often each feature is in the top (cut to `k` if given), in a column per class."""
-        if not self or self[0].points is not None:
-            raise ValueError("top_share compares rows of a table; diagrams share no players.")
-        names = self[0].names
+        """Count how often each feature of a table is in the top.
+
+        Parameters
+        ----------
+        k : int or None
+            Cut each result's `top` to this length.
+
+        Returns
+        -------
+        DataFrame
+            The share of the rows, for each feature. Each class has a column, named by its
+            `subject`.
+        """
+        players = self.shared_players()
         shares = {}
         for group in self.by_target().values():
-            picks = np.concatenate([item.top[:k] for item in group])
-            shares[group[0].subject] = np.bincount(picks, minlength=len(names)) / len(group)
-        return pd.DataFrame(shares, index=pd.Index(names, tupleize_cols=False))
+            picks = np.concatenate([result.top[:k] for result in group])
+            counts = np.bincount(picks, minlength=len(players.names))
+            shares[group[0].subject] = counts / len(group)
+        return pd.DataFrame(shares, index=players.index)
 
     def to_frame(self) -> pd.DataFrame:
-        """A row per sample and player."""
-        frames = [item.to_frame().assign(target=[item.target] * len(item.values)) for item in self]
-        if not frames:
+        """Tabulate all results.
+
+        Returns
+        -------
+        DataFrame
+            A row per sample and player, with the columns of `Explanation.to_frame` and `target`.
+        """
+        if not self:
             return pd.DataFrame()
+        frames = [
+            result.to_frame().assign(target=[result.target] * len(result.values)) for result in self
+        ]
         return pd.concat(frames, keys=range(len(frames)), names=["sample", "player"])
 
-    def to_shap(self) -> Any:
-        """A `shap.Explanation` of (rows, features), for table rows explained for one class."""
+    def to_shap(self) -> "shap.Explanation":
+        """Export rows of a table, explained for one class, for shap's plots.
+
+        Returns
+        -------
+        shap.Explanation
+            Of shape (rows, features). Each row leads from its base value to its prediction.
+            After a sampled search for the top k, the features that are rough in some row and in
+            the top of none share one last column. A feature in the top of one row keeps its
+            rough estimate in the others, with its interval in `lower_bounds` and `upper_bounds`.
+        """
         import shap
 
-        if not self or self[0].points is not None:
-            raise ValueError("Diagrams share no players. Call to_shap() on one explanation.")
-        if len(self.by_target()) > 1:
+        players = self.shared_players()
+        targets = list(self.by_target())
+        if len(targets) > 1:
             raise ValueError(
-                f"These rows explain different classes, {list(self.by_target())}. "
+                f"These rows explain different classes, {targets}. "
                 "Explain them with one target, or export by_target()[label]."
             )
-        data = np.array([item.data for item in self])
-        names = [str(n) for n in self[0].names]
-        return shap.Explanation(self.values, self.base_values, data, feature_names=names)
+        is_shown = ~np.any([result.rough for result in self], axis=0)
+        for result in self:
+            is_shown[result.top] = True
+        shown = np.flatnonzero(is_shown)
+        with_remainder = not all(result.adds_up for result in self)
+        rows = [_shap_entries(result, shown, with_remainder) for result in self]
+        if with_remainder:
+            for row, result in zip(rows, self, strict=True):
+                row.update(_shap_bounds(result, shown))
+        entries = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+        names = _shap_names(players, shown, with_remainder)
+        return shap.Explanation(base_values=self.base_values, feature_names=names, **entries)
 
     def plot(self) -> "Figure":
-        """For each class, where in the diagram credit lies, or which features carry it."""
+        """Draw, for each class, where in the diagram credit lies, or which features carry it.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         from tdaxai import plots
 
         return plots.summary(self)
 
     def __repr__(self) -> str:
-        n_exact = sum(item.exact for item in self)
+        n_exact = sum(result.exact for result in self)
         return f"<{len(self)} explanations, {n_exact} of them exact>"
 
 
-def _frozen(array: Any) -> Any:
+def _shap_entries(result: Explanation, shown: Ints, with_remainder: bool) -> dict[str, np.ndarray]:
+    """One result's credits and data for some of its players, under shap's keywords."""
+    values = result.values[shown]
+    data = result.players.data[shown]
+    if with_remainder:
+        values = np.append(values, result.remainder(shown))
+        data = np.append(data, np.nan)
+    return {"values": values, "data": data}
+
+
+def _shap_bounds(result: Explanation, shown: Ints) -> dict[str, np.ndarray]:
+    """The intervals of some players and of their remainder, under shap's keywords."""
+    remainder = result.remainder(shown)
+    room_below = (result.values - result.lower)[shown].sum()
+    room_above = (result.upper - result.values)[shown].sum()
+    # The remainder is lowest when all the credits shown are at their highest.
+    return {
+        "lower_bounds": np.append(result.lower[shown], remainder - room_above),
+        "upper_bounds": np.append(result.upper[shown], remainder + room_below),
+    }
+
+
+def _shap_names(players: Players, shown: Ints, with_remainder: bool) -> list[str]:
+    names = [str(players.names[player]) for player in shown]
+    if with_remainder:
+        n_others = len(players.names) - len(shown)
+        names.append(f"{n_others} others" if n_others else SAMPLING_ERROR)
+    return names
+
+
+def _read_only(array: Array) -> Array:
     array = array.copy()
     array.setflags(write=False)
     return array

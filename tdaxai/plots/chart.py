@@ -1,14 +1,16 @@
 """A picture as plain data, which matplotlib and bqplot both draw."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
-from tdaxai.compiled import Floats
-from tdaxai.plots.style import INK
+from tdaxai.compiled import Floats, Ints
+from tdaxai.plots.style import INK, Pixels
 
 Colors = str | Sequence[str]
 MAX_LIVE_DOTS = 500
@@ -18,21 +20,21 @@ MAX_LIVE_DOTS = 500
 class Dots:
     """Markers at the rows of `xy`, with areas in square pixels. A click reports one of `ids`."""
 
-    xy: Any
+    xy: Floats
     colors: Colors = INK
-    sizes: Any = 36
+    sizes: ArrayLike = 36
     marker: str = "circle"
     hollow: bool = False
     opacity: float = 1.0
-    ids: Any = None
+    ids: Ints | None = None
     draggable: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Lines:
-    """Curves of (x, y) rows, or filled shapes. A row of NaN lifts the pen."""
+    """Curves of (x, y) rows, or filled shapes. A row of NaN leaves a gap in a curve."""
 
-    curves: Sequence[Any]
+    curves: Sequence[Floats]
     colors: Colors = INK
     width: float = 1.5
     dashed: bool = False
@@ -44,7 +46,7 @@ class Lines:
 class Texts:
     """Plain text, starting `shift` pixels to the right of each row of `xy`."""
 
-    xy: Any
+    xy: Floats
     texts: Sequence[str]
     colors: Colors = INK
     shift: int = 6
@@ -54,7 +56,7 @@ class Texts:
 class Picture:
     """RGBA bytes, top row first, that fill the chart."""
 
-    pixels: Any
+    pixels: Pixels
     smooth: bool = True
 
 
@@ -63,52 +65,69 @@ Layer = Dots | Lines | Texts | Picture
 
 @dataclass(frozen=True)
 class Axis:
-    """A range with its ticks. `names` asks for room for tick labels of that many characters."""
+    """A labelled range with its ticks.
+
+    An axis of named rows has no grid lines, and `name_width` characters of room for the names.
+    """
 
     label: str
     low: float
     high: float
     ticks: Mapping[float, str] = field(default_factory=dict)
-    names: int = 0
+    name_width: int = 0
+
+    @property
+    def span(self) -> float:
+        """The length of the range."""
+        return self.high - self.low
 
     @classmethod
     def between(cls, label: str, low: float, high: float) -> Self:
         """Exactly this range, with round ticks."""
-        ticks = np.array(MaxNLocator(6, steps=[1, 2, 5, 10], min_n_ticks=3).tick_values(low, high))
+        locator = MaxNLocator(6, steps=[1, 2, 5, 10], min_n_ticks=3)
+        ticks = np.array(locator.tick_values(low, high))
         step = ticks[1] - ticks[0]
-        digits = max(int(np.ceil(np.log10(np.abs(ticks).max() / step))) + 1, 4)
-        inside = ticks[(low - step / 1e6 <= ticks) & (ticks <= high + step / 1e6)]
-        labels = {float(t): number(round(t / step) * step, digits) for t in inside}
+        digits = max(math.ceil(np.log10(np.abs(ticks).max() / step)) + 1, 4)
+        slack = step / 1e6
+        inside = ticks[(low - slack <= ticks) & (ticks <= high + slack)]
+        labels = {float(tick): number(round(tick / step) * step, digits) for tick in inside}
         return cls(label, float(low), float(high), labels)
 
     @classmethod
-    def around(cls, label: str, *values: Any, room: float = 0.0) -> Self:
-        """A round range that holds the values and `room` more at its top, and so moves seldom."""
+    def around(cls, label: str, *values: ArrayLike, room: float = 0.0) -> Self:
+        """A range that holds the values, and the share `room` more at its top.
+
+        Its ends are round numbers, so it seldom moves while the values settle.
+        """
         low, high = extent(*values)
         pad = (high - low) / 40
         ends = MaxNLocator(16).tick_values(low - pad, high + pad + room * (high - low))
         return cls.between(label, ends[0], ends[-1])
 
     @classmethod
-    def logarithmic(cls, label: str, *logs: Any, room: float = 0.0) -> Self:
-        """For values that are given as their base-10 logarithms."""
-        low, high = extent(*logs)
-        low, high = np.floor(4 * low - 0.1) / 4, np.ceil(4 * (high + room * (high - low))) / 4
-        decades = np.arange(np.floor(low), high + 1, max((high - low) // 5, 1))
+    def logarithmic(cls, label: str, *logs: ArrayLike, room: float = 0.0) -> Self:
+        """A range for values that are given as their base-10 logarithms."""
+        least, most = extent(*logs)
+        # The ends are rounded outwards to a quarter of a decade.
+        low = math.floor(4 * least - 0.1) / 4
+        high = math.ceil(4 * (most + room * (most - least))) / 4
+        decades = np.arange(math.floor(low), high + 1, max((high - low) // 5, 1))
         steps = np.log10([1, 2, 5] if high - low < 1.6 else [1])
-        ticks = [t for t in np.add.outer(decades, steps).ravel().tolist() if low <= t <= high]
-        return cls(label, float(low), float(high), {t: _power_of_ten(t) for t in ticks})
+        ticks = np.add.outer(decades, steps).ravel().tolist()
+        labels = {tick: _power_of_ten(tick) for tick in ticks if low <= tick <= high}
+        return cls(label, low, high, labels)
 
     @classmethod
     def of_rows(cls, names: Sequence[str], room: int = 0) -> Self:
-        """Named rows at 0, -1, -2 and so on."""
+        """Named rows at 0, -1, -2 and so on, with room for at least `room` characters."""
         ticks = {-float(row): name for row, name in enumerate(names)}
-        return cls("", 0.4 - len(names), 0.6, ticks, max([room, 1, *map(len, names)]))
+        name_width = max([room, 1, *map(len, names)])
+        return cls("", 0.4 - len(names), 0.6, ticks, name_width)
 
 
 @dataclass(frozen=True, eq=False)
 class Chart:
-    """Named layers, bottom first. `limit` adds a bar for a colour scale of credit up to it."""
+    """Named layers, bottom first. With a `limit`, a bar shows the colours of credit up to it."""
 
     title: str
     x: Axis
@@ -120,52 +139,69 @@ class Chart:
     square: bool = False
 
 
-def _power_of_ten(log: float) -> str:
-    thousands = int(np.clip(log // 3, 0, 3))
-    return number(10 ** (log - 3 * thousands)) + ("", "k", "M", "G")[thousands]
-
-
 def blank(title: str, note: str) -> Chart:
     """A chart that says why it has nothing to show."""
     return Chart(title, Axis("", 0, 1), Axis("", 0, 1), {}, note=note)
 
 
 def number(value: float, digits: int = 3, signed: bool = False) -> str:
-    """A short number with a true minus sign."""
-    digits = max(digits, len(f"{abs(value):.0f}")) if abs(value) < 1e6 else digits
-    return f"{value + 0.0:{'+' * bool(signed and value)}.{digits}g}".replace("-", "−")
+    """A short number with a true minus sign. One under a million gets no exponent for its size."""
+    if abs(value) < 1e6:
+        digits = max(digits, len(f"{abs(value):.0f}"))
+    sign = "+" if signed and value else ""
+    # Adding zero turns -0.0 into 0.0.
+    return f"{value + 0.0:{sign}.{digits}g}".replace("-", "−")
 
 
-def extent(*values: Any) -> tuple[float, float]:
+def count_of(n: int, noun: str) -> str:
+    """A count with its noun, such as "1 point" or "1,200 points"."""
+    return f"1 {noun}" if n == 1 else f"{n:,} {noun}s"
+
+
+def extent(*values: ArrayLike) -> tuple[float, float]:
     """The least and the greatest finite value, moved apart if they are equal."""
     joined = np.concatenate([np.ravel(part) for part in values]).astype(float)
-    joined = joined[np.isfinite(joined)]
-    low, high = (joined.min(), joined.max()) if len(joined) else (0.0, 1.0)
+    finite = joined[np.isfinite(joined)]
+    if not len(finite):
+        return 0.0, 1.0
+    low = float(finite.min())
+    high = float(finite.max())
     if high - low <= 1e-9 * abs(high):
-        low = low - (abs(low) or 1) / 2
-        high = high + (abs(high) or 1) / 2
-    return float(low), float(high)
+        low -= (abs(low) or 1) / 2
+        high += (abs(high) or 1) / 2
+    return low, high
 
 
-def pairs(x: Any, y: Any) -> Floats:
-    """Coordinates that broadcast together, as (..., 2)."""
+def stride(n_items: int, most: int) -> int:
+    """The step at which to take items so that at most `most` of them are taken."""
+    return max(math.ceil(n_items / most), 1)
+
+
+def pairs(x: ArrayLike, y: ArrayLike) -> Floats:
+    """Coordinates that broadcast together, as an array of shape (..., 2)."""
     return np.stack(np.broadcast_arrays(x, y), axis=-1).astype(float)
 
 
-def one_stroke(curves: Sequence[Any]) -> list[Floats]:
-    """Many curves as one, which a browser draws far faster."""
+def one_stroke(curves: Sequence[Floats] | Floats) -> Floats:
+    """Many curves as one with gaps, which a browser draws far faster."""
     gap = np.full((1, 2), np.nan)
-    return (
-        [np.concatenate([part for curve in curves for part in (curve, gap)])] if len(curves) else []
-    )
+    parts = [part for curve in curves for part in (curve, gap)]
+    return np.concatenate(parts) if parts else np.empty((0, 2))
 
 
-def boxes(left: Any, right: Any, middle: Any, height: float) -> list[Floats]:
+def boxes(left: ArrayLike, right: ArrayLike, middle: ArrayLike, height: float) -> list[Floats]:
     """Horizontal bars as closed shapes."""
-    x = np.stack(np.broadcast_arrays(left, right, right, left, middle)[:4], axis=-1)
-    return list(pairs(x, np.add.outer(middle, np.array([-1, -1, 1, 1]) * height / 2)))
+    left, right, middle = np.broadcast_arrays(left, right, middle)
+    x = np.stack([left, right, right, left], axis=-1)
+    y = np.add.outer(middle, np.array([-1, -1, 1, 1]) * height / 2)
+    return list(pairs(x, y))
 
 
-def spans(left: Any, right: Any, middle: Any) -> list[Floats]:
+def spans(left: Floats, right: Floats, middle: Floats) -> Floats:
     """Horizontal segments as one curve."""
-    return one_stroke(list(pairs(pairs(left, right), np.asarray(middle)[:, None])))
+    return one_stroke(pairs(pairs(left, right), middle[:, None]))
+
+
+def _power_of_ten(log: float) -> str:
+    thousands = int(np.clip(log // 3, 0, 3))
+    return number(10 ** (log - 3 * thousands)) + ("", "k", "M", "G")[thousands]

@@ -6,16 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from tdaxai.compiled import Bools, Floats
 from tdaxai.landscapeshap.node_game import NodeGame
 from tdaxai.plots.chart import Axis, Chart, Dots, Layer, Lines, Texts, blank, boxes, number, pairs
 from tdaxai.plots.credits import grouped_bars, ring
-from tdaxai.plots.diagrams import diagonal, tent
+from tdaxai.plots.diagrams import alive_corner, diagonal, tent
 from tdaxai.plots.style import INK, MUTED, NEUTRAL, POSITIVE, SERIES, credit_colors, largest
 from tdaxai.topology.tents import landscape_layers
 
-NOBODY = "The coalition is empty."
+EMPTY_COALITION = "The coalition is empty."
 
 
 class Board(NamedTuple):
@@ -28,7 +29,7 @@ class Board(NamedTuple):
     selected: int | None
 
     @property
-    def letters(self) -> np.ndarray:
+    def letters(self) -> NDArray[np.str_]:
         """The names of all points."""
         return np.array(list(ascii_uppercase[: len(self.points)]), dtype=str)
 
@@ -42,44 +43,41 @@ class Board(NamedTuple):
 
 def diagram(board: Board) -> Chart:
     """The points to drag. Those in the dashed corner have a tent over the grid point."""
-    (low, high) = board.ends
-    position = board.game.position
-    credits = board.credits
+    low, high = board.ends
     pad = (high - low) / 25
-    rows = np.arange(len(credits))
-    x, y = (Axis.between(label, low - pad, high + pad) for label in ("birth", "death"))
-    corner = pairs([x.low, position, position], [position, position, y.high])
-    colors = credit_colors(credits, largest(credits))
+    x = Axis.between("birth", low - pad, high + pad)
+    y = replace(x, label="death")
+    limit = largest(board.credits)
+    colors = credit_colors(board.credits, limit)
+    sizes = np.where(board.inside, 170, 40)
+    rows = np.arange(len(board.points))
     layers: dict[str, Layer] = {
         "diagonal": diagonal(x),
-        "corner": Lines([corner], MUTED, width=1, dashed=True),
+        "corner": alive_corner(x, y, board.game.position),
         "selected": replace(ring(board.points, board.selected), sizes=380),
         "names": Texts(board.points, board.letters.tolist(), shift=13),
-        "points": Dots(
-            board.points, colors, np.where(board.inside, 170, 40), ids=rows, draggable=True
-        ),
+        "points": Dots(board.points, colors, sizes, ids=rows, draggable=True),
     }
-    return Chart("Diagram", x, y, layers, limit=largest(credits), note="Drag a point.", square=True)
+    return Chart("Diagram", x, y, layers, limit=limit, note="Drag a point.", square=True)
 
 
 def tents(board: Board) -> Chart:
     """Every tent, the chosen layer, and the grid point."""
     game = board.game
-    (low, high) = board.ends
-    inside = board.inside
-    fine = np.linspace(low, high, 321)
-    layer = landscape_layers(game.points, fine, game.layer)[-1]
-    x = Axis.between("position", low, high)
+    x = Axis.between("position", *board.ends)
     y = Axis.between("height", 0, _ceiling(board))
+    positions = np.linspace(x.low, x.high, 321)
+    layer = landscape_layers(game.points, positions, game.layer)[-1]
     shapes = np.array([tent(point) for point in board.points]).reshape(-1, 3, 2)
+    peaks = shapes[:, 1]
     colors = credit_colors(game.shapley, largest(game.shapley))
     layers: dict[str, Layer] = {
-        "layer": Lines([pairs(fine, layer)], SERIES[0], width=7, opacity=0.45),
-        "absent": Lines(list(shapes[~inside]), MUTED, width=1, dashed=True),
-        "tents": Lines(list(shapes[inside]), colors, width=2),
+        "layer": Lines([pairs(positions, layer)], SERIES[0], width=7, opacity=0.45),
+        "absent": Lines(list(shapes[~board.inside]), MUTED, width=1, dashed=True),
+        "tents": Lines(list(shapes[board.inside]), colors, width=2),
         "position": Lines([pairs(game.position, [0, y.high])], MUTED, width=1, dashed=True),
         "heights": Dots(pairs(game.position, game.heights), colors, 50),
-        "names": Texts(shapes[:, 1] + [0, y.high / 25], board.letters.tolist(), shift=-4),
+        "names": Texts(peaks + pairs(0, y.high / 25), board.letters.tolist(), shift=-4),
     }
     return Chart("Tents", x, y, layers, {f"layer {game.layer}": SERIES[0]})
 
@@ -87,26 +85,25 @@ def tents(board: Board) -> Chart:
 def rules(board: Board) -> Chart:
     """Shapley's shares beside the owner-takes-all rule."""
     if not board.inside.any():
-        return blank("Credit", NOBODY)
-    game = board.game
-    letters = board.letters[board.inside]
-    table = pd.DataFrame(
-        {"Shapley": game.shapley, "owner takes all": game.owner_takes_all}, letters
-    )
+        return blank("Credit", EMPTY_COALITION)
+    shares = {"Shapley": board.game.shapley, "owner takes all": board.game.owner_takes_all}
+    table = pd.DataFrame(shares, index=board.letters[board.inside])
     colors = {"Shapley": POSITIVE, "owner takes all": NEUTRAL}
-    return grouped_bars("Credit", "credit", table, colors, _place(board), ranked=False)
+    return grouped_bars("Credit", "credit", table, colors, _place_in_coalition(board), ranked=False)
 
 
 def ranks(board: Board) -> Chart:
     """The tents from the tallest down. The one at the layer's rank is the coalition's worth."""
     game = board.game
-    order = board.game.ranking
+    order = game.ranking
     if not len(order):
-        return blank("Ranks", NOBODY)
+        return blank("Ranks", EMPTY_COALITION)
     heights = game.heights[order]
     rows = -np.arange(len(order))
-    colors = np.where(rows == 1 - game.layer, SERIES[0], NEUTRAL).tolist()
-    names = [f"{rank}: {name}" for rank, name in enumerate(board.letters[board.inside][order], 1)]
+    is_at_layer = np.arange(1, len(order) + 1) == game.layer
+    colors = np.where(is_at_layer, SERIES[0], NEUTRAL).tolist()
+    letters = board.letters[board.inside][order]
+    names = [f"{rank}: {letter}" for rank, letter in enumerate(letters, 1)]
     layers: dict[str, Layer] = {
         "bars": Lines(boxes(0, heights, rows, 0.66), colors, filled=True),
         "values": Texts(pairs(heights, rows), list(map(number, heights))),
@@ -116,27 +113,33 @@ def ranks(board: Board) -> Chart:
 
 
 def stability(board: Board, earlier: Floats) -> Chart:
-    """How far the last move changed each rank's credit, against Theorem 3.9's bound."""
+    """How far the last move changed each rank's credit, against the bound.
+
+    The bound is Theorem 3.9 of the LandscapeSHAP paper. `earlier` holds the points before the move.
+    """
     moved, bound = board.game.movement(earlier[board.inside])
     if not len(moved):
-        return blank("Stability", NOBODY)
+        return blank("Stability", EMPTY_COALITION)
     rows = -np.arange(len(moved))
     layers: dict[str, Layer] = {
         "bound": Lines(boxes(0, bound, rows, 0.66), NEUTRAL, filled=True, opacity=0.5),
         "moved": Lines(boxes(0, moved, rows, 0.3), INK, filled=True),
     }
     x = Axis.between("change in credit", 0, Axis.around("", bound, [0]).high)
-    y = Axis.of_rows([f"rank {rank}" for rank in 1 - rows])
+    y = Axis.of_rows([f"rank {rank}" for rank in range(1, len(moved) + 1)])
     note = "" if bound.any() else "Move a point whose tent covers the grid point."
     return Chart("Stability", x, y, layers, {"last move": INK, "bound": NEUTRAL}, note=note)
 
 
 def _ceiling(board: Board) -> float:
-    """Room for the tallest tent, which changes only when a tent is very tall."""
-    return max(0.36 * (board.ends[1] - board.ends[0]), 0.56 * np.diff(board.points).max(initial=0))
+    """The top of the height axes, which moves only when a tent is very tall."""
+    low, high = board.ends
+    longest_bar = np.diff(board.points).max(initial=0)
+    return max(0.36 * (high - low), 0.56 * longest_bar)
 
 
-def _place(board: Board) -> int | None:
-    """The selected point's number within the coalition."""
-    is_inside = board.selected is not None and board.inside[board.selected]
-    return int(board.inside[: board.selected].sum()) if is_inside else None
+def _place_in_coalition(board: Board) -> int | None:
+    """The selected point's number within the coalition, if it is there."""
+    if board.selected is None or not board.inside[board.selected]:
+        return None
+    return int(board.inside[: board.selected].sum())

@@ -1,13 +1,11 @@
 """Charts of paths over a model's surface, and of the credit along one."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from matplotlib.colors import to_rgb
 
-from tdaxai.compiled import Floats
+from tdaxai.compiled import Floats, Ints
 from tdaxai.explanation import Explanation
 from tdaxai.paths.trace import Trace
 from tdaxai.plots.chart import (
@@ -24,11 +22,21 @@ from tdaxai.plots.chart import (
     number,
     one_stroke,
     pairs,
+    stride,
 )
-from tdaxai.plots.credits import grouped_bars, leaders, short_names, shorten
+from tdaxai.plots.credits import leaders, short_names, shorten
 from tdaxai.plots.raster import stipple
-from tdaxai.plots.runs import readable
-from tdaxai.plots.style import INK, MUTED, NEGATIVE, POSITIVE, SERIES, credit_colors, largest
+from tdaxai.plots.runs import with_room_for_names
+from tdaxai.plots.style import (
+    INK,
+    MUTED,
+    NEGATIVE,
+    POSITIVE,
+    SERIES,
+    credit_colors,
+    largest,
+    rgb_levels,
+)
 
 COLORS = {
     "straight": SERIES[2],
@@ -36,9 +44,11 @@ COLORS = {
     "serial": SERIES[3],
     "likely": SERIES[5],
 }
+POSITION_LABEL = "from the reference to the point"
 SURFACE_SIDE = 90
 MAX_DATA_DRAWN = 5000
 MAX_TRACE_POINTS = 400
+JUMP_BINS = 200
 TICK_CELLS = 70  # crossings that are closer than the axis over this share a mark
 
 
@@ -53,64 +63,82 @@ class Slice(NamedTuple):
     note: str
 
 
+class Bundle(NamedTuple):
+    """The polylines of one kind of path, from many references."""
+
+    path: str
+    routes: Sequence[Floats]
+
+
 def color_of(path: str) -> str:
     """The colour of a kind of path, in every chart."""
     return COLORS.get(path, SERIES[4])
 
 
-def take_slice(outputs: Any, names: Any, data: Floats, point: Floats, features: list[int]) -> Slice:
+def colors_of(paths: Iterable[str]) -> dict[str, str]:
+    """A legend for several kinds of path."""
+    return {path: color_of(path) for path in paths}
+
+
+def take_slice(
+    outputs: Callable[[Floats], Floats],
+    names: Sequence[Hashable],
+    data: Floats,
+    point: Floats,
+    features: list[int],
+    scale_name: str,
+) -> Slice:
     """Call `outputs` on a grid over two features, with the others fixed at the point's values."""
     x, y = (Axis.around(shorten(names[at]), data[:, at], point[at]) for at in features)
-    shares = (np.arange(SURFACE_SIDE) + 0.5) / SURFACE_SIDE
+    centres = (np.arange(SURFACE_SIDE) + 0.5) / SURFACE_SIDE
+    across = x.low + centres * x.span
+    down = y.high - centres * y.span
     rows = np.tile(point, (SURFACE_SIDE**2, 1))
-    across = x.low + shares * (x.high - x.low)
-    down = y.high - shares * (y.high - y.low)
     rows[:, features] = pairs(across, down[:, None]).reshape(-1, 2)
     heights = outputs(rows).reshape(SURFACE_SIDE, SURFACE_SIDE)
+
     low, high = extent(heights)
     pixels = np.empty((*heights.shape, 4), dtype=np.uint8)
-    pixels[..., :3] = 255 * np.array(to_rgb(SERIES[0]))
+    pixels[..., :3] = rgb_levels(SERIES[0])
     pixels[..., 3] = 130 * (heights - low) / (high - low)
-    shown = data[:: -(-len(data) // MAX_DATA_DRAWN), features]
-    note = f"Clear to green: output from {number(low, 2)} to {number(high, 2)}."
+    shown = data[:: stride(len(data), MAX_DATA_DRAWN), features]
+    dots = stipple(x, y, shown[np.isfinite(shown).all(axis=1)], radius=2.2)
+    note = f"Clear to green: {scale_name} from {number(low, 2)} to {number(high, 2)}."
     if n_others := len(point) - 2:
         note += f" Other features ({n_others}) are fixed at the point's values."
-    dots = stipple(x, y, shown[np.isfinite(shown).all(axis=1)], radius=2.2)
     return Slice(features, x, y, Picture(pixels), dots, note)
 
 
 def surface(
     view: Slice,
-    names: Sequence[Any],
+    names: Sequence[Hashable],
     ends: Floats,
     traces: Mapping[str, Sequence[Trace]],
-    bundle: tuple[str, Sequence[Floats]],
+    bundle: Bundle,
     cursor: Floats,
 ) -> Chart:
     """Paths from the first of `ends` to the second. A tick marks each split that they cross."""
-    x = view.x
-    y = view.y
-    features = view.features
-    handles = ends[:, features]
-    every = [trace for own in traces.values() for trace in own]
+    handles = ends[:, view.features]
     if not np.isfinite(handles).all():
         return blank("Paths", "The point or the reference lacks one of these features.")
-    routes = [
-        one_stroke([_corners(t.points[:, features]) for t in own])[0] for own in traces.values()
-    ]
-    crowd = one_stroke([_corners(route[:, features]) for route in bundle[1]])
+
+    def project(polylines: Iterable[Floats]) -> Floats:
+        return one_stroke([_corners(polyline[:, view.features]) for polyline in polylines])
+
+    routes = [project(trace.points for trace in group) for group in traces.values()]
+    all_traces = [trace for group in traces.values() for trace in group]
     layers: dict[str, Layer] = {
         "surface": view.surface,
         "data": view.data,
-        "bundle": Lines(crowd, color_of(bundle[0]), width=0.5, opacity=0.3),
-        "crossings": Lines(_crossing_ticks(view, names, every), [NEGATIVE, POSITIVE], width=1),
+        "bundle": Lines([project(bundle.routes)], color_of(bundle.path), width=0.5, opacity=0.3),
+        "crossings": _crossing_ticks(view, names, all_traces),
         "paths": Lines(routes, list(map(color_of, traces)), width=3),
-        "cursor": Dots(cursor[None, features], sizes=60, marker="diamond"),
+        "cursor": Dots(cursor[None, view.features], sizes=60, marker="diamond"),
         "reference": Dots(handles[:1], MUTED, 170, draggable=True),
         "point": Dots(handles[1:], INK, 170, draggable=True),
     }
     legend = {"reference": MUTED, "point": INK}
-    return Chart("Paths", x, y, layers, legend, note=view.note, square=True)
+    return Chart("Paths", view.x, view.y, layers, legend, note=view.note, square=True)
 
 
 def along(
@@ -119,49 +147,42 @@ def along(
     """The change in the output along one path, and the running credits that add up to it."""
     order = np.argsort(-np.abs(trace.credits[-1]), kind="stable")
     players = leaders(order, 5, selected)
-    at = trace.positions
     # Even in position, so that thinning moves no jump by more than a pixel.
-    kept = np.unique(at.searchsorted(np.linspace(0, 1, MAX_TRACE_POINTS)).clip(max=len(at) - 1))
+    kept = np.unique(_steps_at(trace, np.linspace(0, 1, MAX_TRACE_POINTS)))
+    positions = trace.positions[kept]
     change = trace.outputs[kept] - trace.outputs[0]
     credits = trace.credits[kept][:, players].T
-    ticks = Axis.between("", 0, 1).ticks
-    x = Axis("from the reference to the point", 0, 1.28, ticks)
+    finals = credits[:, -1]
+    now = float(np.interp(position, trace.positions, trace.outputs))
+
+    # The axis goes on past 1 to leave room for the names.
+    x = Axis(POSITION_LABEL, 0, 1.28, Axis.between("", 0, 1).ticks)
     y = Axis.around("credit so far", change, credits)
-    colors = credit_colors(credits[:, -1], largest(credits[:, -1]))
-    named = readable(credits[:, -1], (y.high - y.low) / 16, range(len(players)))
-    now = np.interp(position, at, trace.outputs)
+    named = with_room_for_names(finals, y.span / 16, range(len(players)))
     layers: dict[str, Layer] = {
         "cursor": Lines([pairs(position, [y.low, y.high])], MUTED, width=1, dashed=True),
-        "output": Lines([pairs(at[kept], change)], color_of(path), width=2.5),
-        "credits": Lines(list(pairs(at[kept], credits)), colors),
+        "output": Lines([pairs(positions, change)], color_of(path), width=2.5),
+        "credits": Lines(list(pairs(positions, credits)), credit_colors(finals, largest(finals))),
         "now": Dots(pairs([position], [now - trace.outputs[0]]), sizes=60, marker="diamond"),
-        "names": Texts(pairs(1, credits[named, -1]), short_names(result, players[named]), shift=4),
+        "names": Texts(pairs(1, finals[named]), short_names(result, players[named]), shift=4),
     }
-    note = f"At {position:.0%} of the way the {result.output} is {number(now)}."
-    return Chart("Along one path", x, y, layers, {"change in output": color_of(path)}, note=note)
-
-
-def side_by_side(results: Mapping[str, Explanation], selected: int | None = None) -> Chart:
-    """Each path's credits."""
-    names = list(map(str, next(iter(results.values())).names))
-    table = pd.DataFrame({path: result.values for path, result in results.items()}, names)
-    return grouped_bars(
-        "Credits", "credit", table, {p: color_of(p) for p in results}, selected, n=4
-    )
+    legend = {f"change in {result.scale_name}": color_of(path)}
+    note = f"At {position:.0%} of the way the {result.scale_name} is {number(now)}."
+    return Chart("Along one path", x, y, layers, legend, note=note)
 
 
 def jumps(trace: Trace) -> Chart:
     """The jumps along one path, summed over short stretches."""
-    if trace.crossings.empty:
+    crossings = trace.crossings
+    if crossings.empty:
         return blank("Crossings", "The model has no jumps along this path.")
-    sums, edges = np.histogram(trace.crossings.position, 200, (0, 1), weights=trace.crossings.jump)
-    stems = pairs((edges[:-1, None] + edges[1:, None]) / 2, pairs(0, sums))
-    x = Axis.between("from the reference to the point", 0, 1)
+    sums, edges = np.histogram(crossings.position, JUMP_BINS, (0, 1), weights=crossings.jump)
+    centres = (edges[:-1] + edges[1:]) / 2
+    stems = pairs(centres[:, None], pairs(0, sums))
+    x = Axis.between(POSITION_LABEL, 0, 1)
     y = Axis.around("jump", sums, [0])
-    layers: dict[str, Layer] = {
-        "stems": Lines(_by_sign(stems, sums), [NEGATIVE, POSITIVE], width=2)
-    }
-    return Chart("Crossings", x, y, layers, note=f"{len(trace.crossings):,} crossings.")
+    layers: dict[str, Layer] = {"stems": _colored_by_sign(stems, sums, width=2)}
+    return Chart("Crossings", x, y, layers, note=f"{len(crossings):,} crossings.")
 
 
 def straying(distances: Mapping[str, float]) -> Chart:
@@ -172,45 +193,61 @@ def straying(distances: Mapping[str, float]) -> Chart:
         "bars": Lines(boxes(0, lengths, rows, 0.66), list(map(color_of, distances)), filled=True),
         "values": Texts(pairs(lengths, rows), list(map(number, lengths))),
     }
-    x = Axis.around(
-        "mean distance to the nearest row, in standard deviations", lengths, [0], room=0.1
-    )
+    label = "mean distance to the nearest row, in standard deviations"
+    x = Axis.around(label, lengths, [0], room=0.1)
     return Chart("Distance from the data", x, Axis.of_rows(list(distances)), layers)
+
+
+def _steps_at(trace: Trace, positions: Floats) -> Ints:
+    """The first step of a trace at or after each position."""
+    return trace.positions.searchsorted(positions).clip(max=len(trace.positions) - 1)
 
 
 def _corners(polyline: Floats) -> Floats:
     """A polyline without the vertices at which it stands still or goes straight on."""
     if len(polyline) < 4:
         return polyline
-    polyline = polyline[np.append(True, np.diff(polyline, axis=0).any(axis=1))]
+    has_moved = np.diff(polyline, axis=0).any(axis=1)
+    polyline = polyline[np.append(True, has_moved)]
     if len(polyline) < 3:
         return polyline
-    turns = np.abs(np.diff(np.arctan2(*np.diff(polyline, axis=0).T))) > 1e-3
+    headings = np.arctan2(*np.diff(polyline, axis=0).T)
+    turns = np.abs(np.diff(headings)) > 1e-3
     return polyline[np.concatenate([[True], turns, [True]])]
 
 
-def _crossing_ticks(view: Slice, names: Sequence[Any], traces: Sequence[Trace]) -> list[Floats]:
-    """A short piece of each split, longer for a larger jump."""
-    cell = np.array([view.x.high - view.x.low, view.y.high - view.y.low]) / TICK_CELLS
+def _crossings_in_view(view: Slice, names: Sequence[Hashable], traces: Sequence[Trace]) -> Floats:
+    """A row for each crossing of a split on one of the two axes: x, y, that axis, and the jump."""
     found = [np.empty((0, 4))]
     for trace in traces:
         for axis, feature in enumerate(view.features):
-            own = trace.crossings[[name == names[feature] for name in trace.crossings.feature]]
-            if len(own):
-                at = trace.positions.searchsorted(own.position).clip(max=len(trace.positions) - 1)
-                places = trace.points[at][:, view.features]
-                found.append(np.column_stack([places, np.full(len(own), axis), own.jump]))
-    marks = np.concatenate(found)
-    keys = np.column_stack([np.round(marks[:, :2] / cell), marks[:, 2]])
+            is_on_axis = [name == names[feature] for name in trace.crossings.feature]
+            if any(is_on_axis):
+                crossings = trace.crossings[is_on_axis]
+                places = trace.points[_steps_at(trace, crossings.position)][:, view.features]
+                axes = np.full(len(crossings), axis)
+                found.append(np.column_stack([places, axes, crossings.jump]))
+    return np.concatenate(found)
+
+
+def _crossing_ticks(view: Slice, names: Sequence[Hashable], traces: Sequence[Trace]) -> Lines:
+    """A short piece of each split that is crossed, longer for a larger jump."""
+    crossings = _crossings_in_view(view, names, traces)
+    places = crossings[:, :2]
+    axes = crossings[:, 2]
+    cell = np.array([view.x.span, view.y.span]) / TICK_CELLS
+    keys = np.column_stack([np.round(places / cell), axes])
     _, firsts, groups = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-    sums = np.bincount(groups.ravel(), marks[:, 3], len(firsts))
-    marks = marks[firsts]
-    reach = (0.55 + 1.8 * np.sqrt(np.abs(sums) / largest(sums)))[:, None] * cell
-    reach *= marks[:, 2:3] != np.arange(2)
-    return _by_sign(np.stack([marks[:, :2] - reach, marks[:, :2] + reach], axis=1), sums)
+    sums = np.bincount(groups.ravel(), crossings[:, 3], len(firsts))
+    half_lengths = 0.55 + 1.8 * np.sqrt(np.abs(sums) / largest(sums))
+    # A split on one axis runs along the other.
+    directions = axes[firsts, None] != np.arange(2)
+    reach = half_lengths[:, None] * cell * directions
+    ticks = np.stack([places[firsts] - reach, places[firsts] + reach], axis=1)
+    return _colored_by_sign(ticks, sums, width=1)
 
 
-def _by_sign(segments: Floats, values: Any) -> list[Floats]:
-    """One curve of the segments with negative values, and one of those with positive."""
-    sides = (one_stroke(list(segments[side])) for side in (values < 0, values > 0))
-    return [side[0] if side else np.empty((0, 2)) for side in sides]
+def _colored_by_sign(segments: Floats, values: Floats | Ints, width: float) -> Lines:
+    """The segments with negative values as one curve, and those with positive ones as another."""
+    curves = [one_stroke(segments[values < 0]), one_stroke(segments[values > 0])]
+    return Lines(curves, [NEGATIVE, POSITIVE], width)

@@ -1,5 +1,7 @@
 """The two explorers for tables."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -152,3 +154,24 @@ def test_each_named_explainer_keeps_its_own_keywords(opened, mixed, kind, name, 
         expected = explainer.explain(X[20:21])
         assert view.wait().explanation.describe() == expected.describe()
         assert view.explanation.top.tolist() == expected.top.tolist()
+
+
+class Relabelled(tx.PathExplainer):
+    """Its results say what a booster's do after numerical differentiation."""
+
+    def estimates(self, sample, **settings):
+        return map(self._relabel, super().estimates(sample, **settings))
+
+    def explain(self, sample, **settings):
+        return self._relabel(super().explain(sample, **settings))
+
+    def _relabel(self, result):
+        return replace(result, output="margin", scale="raw score", exact=False)
+
+
+def test_the_path_explorer_names_the_scale_and_the_method(opened):
+    view = opened(tx.explore(Relabelled(lambda rows: rows @ [3, 1], [[0, 0]]), [[1, 2]])).wait()
+    assert view.describe()[0] == (
+        "The raw score goes from 0 at the baseline to 5; by numerical differentiation (straight)."
+    )
+    assert all("raw score" in panel.chart.note for panel in view.panels[:2])

@@ -92,7 +92,7 @@ class DiagramExplorer(Explorer):
         self._begin()
 
     def describe(self) -> tuple[str, str]:
-        (headline, detail) = super().describe()
+        headline, detail = super().describe()
         scene = self._scene
         if n_removed := np.count_nonzero(~scene.kept):
             verdict = (
@@ -178,7 +178,7 @@ class DiagramExplorer(Explorer):
 
     def _fit_controls(self) -> None:
         scene = self._scene
-        (low, high) = extent(self._result.points)
+        low, high = extent(diagrams.points_of(self._result).points)
         depth = max((block.n_layers for block in scene.blocks), default=1)
         for slider, ends in zip(
             self._flow_sliders, ((1, depth), (0, max(len(scene.grid) - 1, 0))), strict=True
@@ -191,7 +191,7 @@ class DiagramExplorer(Explorer):
         self._scale_slider.value = self._scale_step
 
     def _slide(self, change: Any) -> None:
-        low, high = extent(self._result.points)
+        low, high = extent(diagrams.points_of(self._result).points)
         if change.new != self._scale_step:
             self.scale = low + change.new / SCALE_STEPS * (high - low) if change.new else None
 

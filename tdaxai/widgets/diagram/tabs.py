@@ -122,7 +122,8 @@ class Comparison:
     def _chart(self, draw: Any) -> Chart:
         if self._other is None:
             return blank("", "Computing…")
-        is_same = np.array_equal(self._other.points, self._view._result.points)  # type: ignore[arg-type]
+        own_points = diagrams.points_of(self._view._result).points
+        is_same = np.array_equal(diagrams.points_of(self._other).points, own_points)
         return draw(self._other, self._view._selection if is_same else None, is_same)
 
     def _diagram(self, other: Explanation, selected: int | None, is_same: bool) -> Chart:

@@ -11,8 +11,8 @@ import traitlets
 from tdaxai.compiled import Floats
 from tdaxai.paths.explainer import PathExplainer
 from tdaxai.paths.geometry.routes import PATHS
+from tdaxai.plots import credits, runs
 from tdaxai.plots import paths as charts
-from tdaxai.plots import runs
 from tdaxai.plots.chart import Chart, blank
 from tdaxai.tabular.table import split_rows
 from tdaxai.widgets.paths import demo
@@ -96,7 +96,7 @@ class PathExplorer(Explorer):
         self._begin()
 
     def describe(self) -> tuple[str, str]:
-        (headline, detail) = super().describe()
+        headline, detail = super().describe()
         n = len(self._scene.explainer.references)
         start = "one reference" if n == 1 else f"{n:,} references"
         lead = f"The {self._scene.focus} path from {start}."
@@ -225,7 +225,7 @@ class PathExplorer(Explorer):
         if scene.view is None:
             return blank("Paths", "Drawing paths takes two different numeric features.")
         trace = scene.trace
-        bundle = (scene.focus, scene.bundle)
+        bundle = charts.Bundle(scene.focus, scene.bundle)
         cursor = np.array([np.interp(self.position, trace.positions, c) for c in trace.points.T])
         # The handles are where the pointer is, which may be a step ahead of the paths.
         ends = scene.ends.copy()
@@ -239,7 +239,7 @@ class PathExplorer(Explorer):
 
     def _side_by_side(self) -> Chart:
         results = {name: self._scene.results.get(name, self._result) for name in self._scene.traces}
-        return charts.side_by_side(results, self._selection)
+        return credits.side_by_side(results, charts.colors_of(results), self._selection, n=4)
 
     def _convergence(self) -> Chart:
         if len(self._frames) == 1:

@@ -11,6 +11,7 @@ from tdaxai.compiled import Floats
 from tdaxai.explanation import Explanation
 from tdaxai.paths.explainer import PathExplainer
 from tdaxai.paths.trace import Trace
+from tdaxai.plots.chart import stride
 from tdaxai.plots.paths import Slice, take_slice
 
 OWN = "own"  # the name of an explainer's path function
@@ -38,6 +39,7 @@ class Stage:
         still = self._local.explain(self.as_rows(self.start[1]), target=target, path="straight")
         self.target = still.target
         self.names = still.names
+        self._scale_name = still.scale_name
         self.choices = np.flatnonzero(~self._local.table.categorical).tolist()
         self._slices: dict[Any, Slice] = {}
 
@@ -67,7 +69,8 @@ class Stage:
         if key not in self._slices:
             outputs = partial(self._local.outputs, target=self.target)
             data = np.vstack([self.explainer.data, self.start])
-            self._slices = {key: take_slice(outputs, self.names, data, point, axes)}
+            surface = take_slice(outputs, self.names, data, point, axes, self._scale_name)
+            self._slices = {key: surface}
         return self._slices[key]
 
 
@@ -135,10 +138,10 @@ class Scene:
         if population and view:
             most = MAX_BUNDLE if focus in ("straight", "interventional") else MAX_DETOURS
             most = min(most, 10**6 // len(ends[0]) ** (1 + (focus != "straight")) + 1)
-            stride = -(-len(explainer.references) // most)
+            step = stride(len(explainer.references), most)
             some = explainer
-            if stride > 1:
-                some = explainer.against(stage.as_rows(explainer.references[::stride]))
+            if step > 1:
+                some = explainer.against(stage.as_rows(explainer.references[::step]))
             for order in orders[focus]:
                 bundle += some.routes(point, path=paths[focus], order=order, target=stage.target)
         return cls(stage, explainer, ends, view, focus, traces, bundle, others, refusals)

@@ -92,7 +92,11 @@ class Panel(ipywidgets.VBox):
             self._update(widgets[0], traits[0])
             self._update(widgets[1], traits[1])
         marks = self._ticks + [self._draw(n, layer, chart) for n, layer in chart.layers.items()]
-        room = {"left": round(16 + PIXELS_PER_CHARACTER * chart.y.names)} if chart.y.names else {}
+        room = (
+            {"left": round(16 + PIXELS_PER_CHARACTER * chart.y.name_width)}
+            if chart.y.name_width
+            else {}
+        )
         # bqplot's aspect ratio includes the margins.
         ratio = 1 + (MARGINS["left"] + MARGINS["right"] - MARGINS["top"] - MARGINS["bottom"]) / int(
             self.figure.layout.height.removesuffix("px")
@@ -183,7 +187,7 @@ def _tick_traits(axis: Axis, is_upright: bool) -> tuple[dict[str, Any], dict[str
     bqplot's own `tick_labels` keep stale text when the ticks move.
     """
     places = (np.array(list(axis.ticks)) - axis.low) / (axis.high - axis.low) * SPAN
-    is_visible = bool(axis.ticks) and not axis.names
+    is_visible = bool(axis.ticks) and not axis.name_width
     line = {"label": axis.label, "tick_values": places, "visible": is_visible}
     along, across = "yx" if is_upright else "xy"
     texts = np.array(list(axis.ticks.values()), dtype=str)
@@ -214,7 +218,7 @@ def _mark_traits(layer: Layer, place: Callable[[Any], tuple[Any, Any]]) -> dict[
             padded = np.full((n, length, 2), np.nan)
             for row, curve in zip(padded, layer.curves, strict=False):
                 row[: len(curve)] = curve
-            (x, y) = place(padded)
+            x, y = place(padded)
             colors = np.resize(_inked(layer.colors), n).tolist()
             traits = {"x": x, "y": y, "colors": colors, "stroke_width": layer.width}
             if layer.filled:

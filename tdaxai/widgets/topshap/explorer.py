@@ -70,7 +70,7 @@ class TopShapExplorer(Explorer):
         self._begin()
 
     def describe(self) -> tuple[str, str]:
-        (headline, detail) = super().describe()
+        headline, detail = super().describe()
         result = self._result
         if result.finalists is not None:
             detail = (
