@@ -59,3 +59,15 @@ class SumBlock(NamedTuple):
 
 
 Block = TentBlock | SumBlock
+
+
+def keep_players(blocks: list[Block], players: Ints) -> list[Block]:
+    """The blocks of some players alone, each numbered by its position among `players`."""
+    kept: list[Block] = []
+    for block in blocks:
+        _, rows, numbers = np.intersect1d(block.players, players, True, return_indices=True)
+        if isinstance(block, TentBlock):
+            kept.append(block._replace(players=numbers, points=block.points[rows]))
+        else:
+            kept.append(block._replace(players=numbers, vectors=block.vectors[rows]))
+    return kept

@@ -1,60 +1,55 @@
 """One thing to explain: a diagram or an average of some, a class, and the model's own outputs."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tdaxai.compiled import Bools, Floats
+from tdaxai.compiled import Bools, Floats, Ints
 from tdaxai.explanation import Explanation
-from tdaxai.landscapeshap.blocks import Block
-from tdaxai.landscapeshap.game import BlackBoxGame
-from tdaxai.landscapeshap.inputs.pipeline import KnownPipeline, OpaquePipeline
-from tdaxai.landscapeshap.inputs.players import Players
+from tdaxai.landscapeshap.blocks import Block, keep_players
+from tdaxai.landscapeshap.closed_form import linear_credit
+from tdaxai.landscapeshap.inputs.featurizers import Selection
+from tdaxai.landscapeshap.inputs.pipeline import KnownPipeline
+from tdaxai.landscapeshap.inputs.samples import Average
+from tdaxai.landscapeshap.inputs.unions import as_numbers
 from tdaxai.landscapeshap.sampled.incremental import Cells, coalition_features, flatten_blocks
-from tdaxai.landscapeshap.trees.split_counts import Counts, read_counts, sums_along
+from tdaxai.landscapeshap.structure import tree_scores
+from tdaxai.landscapeshap.trees.split_counts import Counts
 from tdaxai.models.model import Model
-from tdaxai.models.steps import dense, transform
-from tdaxai.topology.diagram import Diagram, keep_rows
 
 UNFAITHFUL = "The parsed model departs from the model's own output, so the model itself was called."
 
+# A parsed form is compared with the user's steps until it has agreed on this many arrivals.
+ENOUGH_ARRIVALS = 64
+# In single precision any diagram may round its way across a threshold, so each is compared.
+SINGLE_PRECISION_ARRIVALS = 512
+MAX_WALK_VALUES = 2**21
 
-class Average(NamedTuple):
-    """Diagrams whose features are averaged. A single diagram is an average of one."""
 
-    parts: list[Players]
-    weights: Sequence[float] = (1.0,)
+class Walk(NamedTuple):
+    """The start of a permutation, and the own features and score after 0, 1, … arrivals."""
 
-    @property
-    def diagram(self) -> Diagram:
-        """All points, one diagram after another."""
-        if len(self.parts) == 1:
-            return self.parts[0].diagram
-        dims = [part.diagram.dims for part in self.parts if len(part.diagram)]
-        labels = [own for own in dims if own is not None]
-        points = np.concatenate([part.diagram.points for part in self.parts])
-        return Diagram(points, np.concatenate(labels) if 0 < len(labels) == len(dims) else None)
+    players: Ints
+    features: Floats
+    scores: Floats
 
-    @property
-    def starts(self) -> list[int]:
-        """The first player of each diagram, and then the number of players."""
-        starts = [0]
-        for part in self.parts:
-            starts.append(starts[-1] + len(part.diagram))
-        return starts
 
-    @property
-    def sources(self) -> Any:
-        """The diagram of each player."""
-        return np.repeat(np.arange(len(self.parts)), np.diff(self.starts))
+class LinearCredit(NamedTuple):
+    """An affine model's weights and intercept, the credits, and the players that it sees."""
+
+    weights: Floats
+    intercept: float
+    values: Floats
+    seen: Bools
 
 
 @dataclass
 class Problem:
-    """A score column, with its values on the empty and on the whole diagram."""
+    """A score column, with the user's own scores on the empty and on the whole diagram."""
 
     average: Average
     model: Model
@@ -71,15 +66,20 @@ class Problem:
     def prediction(self) -> float:
         return float(self.whole[self.column])
 
-    def agrees(self, base_value: float, prediction: float, resolution: float = 0.0) -> bool:
-        """Whether a parsed copy of the model gives the model's own outputs."""
-        own = np.array([self.base_value, self.prediction])
-        return self.model.agrees(np.array([base_value, prediction]), own, resolution)
+    @property
+    def n_cut_off(self) -> int:
+        """The number of bars that are known to run past the end of a grid."""
+        return 0
 
     def result(self, values: Floats, method: str, n_unseen: int, **fields: Any) -> Explanation:
         """An explanation with these credits, known exactly."""
         diagram = self.average.diagram
         notes = list(self.notes)
+        if n_cut_off := self.n_cut_off:
+            notes.append(
+                f"The grid ends before {n_cut_off} of the {len(values)} bars. "
+                "What runs past its end gets no credit."
+            )
         if n_unseen:
             notes.append(f"The model cannot see {n_unseen} of the {len(values)} points.")
         fields = {"base_value": self.base_value, "prediction": self.prediction} | fields
@@ -99,11 +99,20 @@ class Problem:
 
 @dataclass
 class KnownProblem(Problem):
-    """A problem whose featurizer has structure."""
+    """A problem whose featurizer is parsed. Each parsed form is checked before it is used.
+
+    Attributes
+    ----------
+    features : ndarray
+        What the user's own featurizer gives for the whole diagram.
+    """
 
     pipeline: KnownPipeline
     features: Floats
-    selections: list[Any]
+
+    @cached_property
+    def selections(self) -> list[list[Selection]]:
+        return [self.pipeline.select(part) for part in self.average.parts]
 
     @cached_property
     def blocks(self) -> list[Block]:
@@ -114,123 +123,123 @@ class KnownProblem(Problem):
     def cells(self) -> Cells:
         return flatten_blocks(self.blocks, self.average.starts[-1], self.pipeline.width)
 
+    @property
+    def n_cut_off(self) -> int:
+        return sum(map(self.pipeline.n_cut_off, self.selections))
+
+    @cached_property
+    def linear(self) -> LinearCredit | None:
+        """The closed form, if the model is affine and the credits add up to its own outputs."""
+        affine = self.pipeline.affine
+        if affine is None:
+            return None
+        weights = affine.matrix[:, self.column]
+        intercept = float(affine.offset[self.column])
+        n_players = self.average.starts[-1]
+        values, seen = linear_credit(self.blocks, weights, n_players)
+
+        def follows(walk: Walk) -> bool:
+            blocks = keep_players(self.blocks, walk.players)
+            arrived = [np.arange(size) for size in range(len(walk.scores))]
+            parts = [keep_players(blocks, players) for players in arrived]
+            sums = [linear_credit(part, weights, len(walk.players))[0].sum() for part in parts]
+            return self._agrees(intercept + np.array(sums), walk.scores)
+
+        ends = np.array([intercept, intercept + values.sum()])
+        if self._agrees(ends, self._ends) and self._passes("closed form", follows):
+            return LinearCredit(weights, intercept, values, seen)
+        return None
+
     def has_its_features(self) -> bool:
-        """Whether the cells add up to what the featurizer itself gives."""
-        everyone = np.arange(len(self.cells.vectors))
-        [copied] = coalition_features(self.cells, everyone, everyone[None] >= 0)
-        return bool(np.abs(copied - self.features).max() <= 1e-6 * np.abs(self.features).max())
+        """Whether the cells give what the user's own featurizer gives."""
+        everyone = np.arange(self.average.starts[-1])
+        whole = coalition_features(self.cells, everyone, everyone[None] >= 0)
+
+        def follows(walk: Walk) -> bool:
+            masks = np.tri(len(walk.scores), len(walk.players), -1, dtype=bool)
+            columns = coalition_features(self.cells, walk.players, masks)
+            if not _are_close(self.pipeline.joined(columns), walk.features):
+                return False
+            return self._agrees(self.model.scores(columns)[:, self.column], walk.scores)
+
+        is_whole = _are_close(self.pipeline.joined(whole), self.features[None])
+        return is_whole and self._passes("cells", follows)
 
     @cached_property
     def counts(self) -> Counts | str:
         """The trees' splits as counts of points, or why they are not."""
+        counts = self.pipeline.counts(self.cells, len(self.average.parts))
         ensemble = self.pipeline.ensemble
-        sources = self.pipeline.sources
-        cells = self.cells
-        if ensemble is None or ensemble.has_categories:
-            return "some splits are not thresholds"
-        if sources is None:
-            return "a step before the trees does more than scale"
-        if len(self.average.parts) > 1 or cells.vectors.shape[1]:
-            return "the features are not the landscapes of one diagram"
-        counts = read_counts(
-            ensemble, cells, lambda x: dense(transform(self.model.steps, x)), sources
-        )
-        if counts is None:
-            return "too many tents overlap"
-        n = len(cells.vectors)
-        everyone = np.ones((1, len(cells.vectors)), dtype=np.int64)
-        sums = (
-            sums_along(counts, ensemble.value, everyone, np.array([n]))[0, [0, n]] + ensemble.offset
-        )
-        ends = (sums if ensemble.link is None else ensemble.link(sums))[:, self.column]
-        if not self.agrees(ends[0], ends[1], ensemble.resolution):
-            return "their parsed copy departs from the model's own output"
-        return counts
+        if isinstance(counts, str) or ensemble is None:
+            return counts
+        n_players = self.average.starts[-1]
+
+        def gives(own: Floats, places: Ints, sizes: Ints) -> bool:
+            scores = tree_scores(ensemble, counts, places, sizes)[:, self.column]
+            return self._agrees(scores, own, ensemble.resolution)
+
+        def follows(walk: Walk) -> bool:
+            places = np.full(n_players, n_players)
+            places[walk.players] = np.arange(1, len(walk.scores))
+            return gives(walk.scores, places, np.arange(len(walk.scores)))
+
+        all_at_once = np.ones(n_players, dtype=np.int64)
+        ends = np.array([0, n_players])
+        if gives(self._ends, all_at_once, ends) and self._passes("counts", follows):
+            return counts
+        return "their parsed copy departs from the model's own output"
+
+    @property
+    def _ends(self) -> Floats:
+        return np.array([self.base_value, self.prediction])
+
+    @cached_property
+    def _dtypes(self) -> frozenset[np.dtype[Any]]:
+        given = [selection.points for part in self.selections for selection in part]
+        return frozenset(array.dtype for array in [*given, self.features])
+
+    @property
+    def _is_single_precision(self) -> bool:
+        return any(dtype.kind == "f" and dtype.itemsize < 8 for dtype in self._dtypes)
+
+    @cached_property
+    def _walk(self) -> Walk:
+        n_players = self.average.starts[-1]
+        is_thorough = self._is_single_precision and self.pipeline.affine is None
+        wanted = SINGLE_PRECISION_ARRIVALS if is_thorough else ENOUGH_ARRIVALS
+        affordable = max(MAX_WALK_VALUES // max(n_players, self.pipeline.width, 1), 2)
+        size = min(n_players, wanted, affordable)
+        players = np.random.default_rng(0).choice(n_players, size, replace=False)
+        masks = np.zeros((size + 1, n_players), dtype=bool)
+        masks[:, players] = np.tri(size + 1, size, -1, dtype=bool)
+        answers = self.pipeline.own.on_coalitions(self.average, masks)
+        return Walk(players, as_numbers(answers.features), answers.scores[:, self.column])
+
+    def _agrees(self, parsed: Floats, own: Floats, resolution: float = 0.0) -> bool:
+        return self.pipeline.own.model.agrees(parsed, own, resolution)
+
+    def _passes(self, form: str, follows: Callable[[Walk], bool]) -> bool:
+        """Whether a parsed form follows the user's own steps, point by point."""
+        n_passed = self.pipeline.n_passed
+        key = (form, self.column, self._dtypes)
+        is_settled = n_passed.get(key, 0) >= ENOUGH_ARRIVALS
+        if is_settled and (self.pipeline.affine is not None or not self._is_single_precision):
+            return True
+        if not self.average.starts[-1]:
+            return True
+        passes = follows(self._walk)
+        # A form that has failed once is compared for every diagram.
+        n_passed[key] = n_passed.get(key, 0) + (len(self._walk.players) if passes else -math.inf)
+        return passes
 
 
 def linear_weights(problem: KnownProblem) -> Floats | None:
     """A weight per feature, if the model is affine and these give its own outputs."""
-    affine = problem.pipeline.affine
-    if affine is None:
-        return None
-    weights = affine.matrix[:, problem.column]
-    offset = affine.offset[problem.column]
-    return weights if problem.agrees(offset, offset + problem.features @ weights) else None
+    return None if problem.linear is None else problem.linear.weights
 
 
-def pose_known(pipeline: KnownPipeline, averages: list[Average], target: Any) -> list[KnownProblem]:
-    """Problems for several samples, with one call of each step for them all."""
-    selections = [[pipeline.select(part) for part in average.parts] for average in averages]
-    rows = pipeline.features([selection for group in selections for selection in group])
-    if len(rows) > len(averages):
-        groups = np.split(rows, np.cumsum([len(average.parts) for average in averages])[:-1])
-        rows = np.array([a.weights @ group for a, group in zip(averages, groups, strict=True)])
-    if not np.isfinite(rows.sum()):
-        raise _undefined_features(averages[np.isfinite(rows).all(axis=1).argmin()].diagram)
-    model = pipeline.model
-    empty, *scores = model.scores(np.vstack([np.zeros(pipeline.width), rows]))
-    columns = model.choose_columns(target, rows.copy(), np.array(scores))
-    return [
-        KnownProblem(average, model, column, empty, whole, pipeline, row, selection)
-        for average, column, whole, row, selection in zip(
-            averages, columns, scores, rows, selections, strict=True
-        )
-    ]
-
-
-def pose_opaque(
-    steps: list[Any], output: str, average: Average, target: Any
-) -> tuple[Problem, BlackBoxGame]:
-    """The problem and its game, for steps that can only be called."""
-    starts = average.starts
-    diagram = average.diagram
-    everyone = np.ones((1, len(diagram)), dtype=bool)
-    example = max(average.parts, key=lambda part: len(part.rows))
-    pipeline = OpaquePipeline(steps, output, keep_rows(example.source, example.rows >= 0))
-    if len(average.parts) > 1 and not pipeline.has_features:
-        raise ValueError("An average is taken over features. Pass the featurizer as `featurizer`.")
-
-    def features(masks: Bools) -> Any:
-        shares = []
-        for part, start in zip(average.parts, starts, strict=False):
-            kept = masks.take(start + part.rows, axis=1)
-            subsets = [keep_rows(part.source, mask) for mask in kept]
-            shares.append(pipeline.features(subsets, kept.any(axis=1)))
-        return shares[0] if len(shares) == 1 else np.tensordot(average.weights, shares, 1)
-
-    model = pipeline.model
-    notes = []
-    is_endless = pipeline.has_features and np.isinf(diagram.points).any()
-    if is_endless and not np.isfinite(features(everyone)).all():
-        raise _undefined_features(diagram)
-    try:
-        empty = model.scores(features(~everyone))[0]
-    except (ValueError, IndexError, ZeroDivisionError):
-        if not pipeline.has_features:
-            raise
-        pipeline.fills_gaps = True
-        empty = model.scores(features(~everyone))[0]
-        notes.append("The features of an empty diagram are undefined, and count as 0.")
-    whole = model.scores(features(everyone))
-    [column] = model.choose_columns(target, features(everyone), whole)
-    problem = Problem(average, model, column, empty, whole[0], notes=notes)
-    visible = np.zeros(len(diagram), dtype=bool)
-    for part, start in zip(average.parts, starts, strict=False):
-        visible[start + part.rows] = True
-    identities = np.column_stack([diagram.to_array(), average.sources])
-    return problem, BlackBoxGame(
-        lambda masks: model.scores(features(masks))[:, column],
-        problem.base_value,
-        visible,
-        identities,
-    )
-
-
-def _undefined_features(diagram: Diagram) -> ValueError:
-    endless = np.flatnonzero(np.isinf(diagram.points[:, 1]))
-    if not len(endless):
-        return ValueError("The featurizer gives NaN or inf for this diagram.")
-    return ValueError(
-        f"Point {endless[0]} is the infinite bar ({diagram.points[endless[0], 0]:g}, inf), and the "
-        "featurizer gives NaN or inf for it. Drop it, as gudhi's DiagramSelector(use=True) does."
-    )
+def _are_close(parsed: Floats, own: Floats) -> bool:
+    """Whether two tables of features agree to single precision."""
+    if parsed.shape != own.shape:
+        return False
+    return bool(np.abs(parsed - own).max(initial=0.0) <= 1e-6 * np.abs(own).max(initial=0.0))

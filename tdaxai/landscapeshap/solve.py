@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.utils import check_scalar
 
 from tdaxai.explanation import Explanation
-from tdaxai.landscapeshap.closed_form import linear_credit
 from tdaxai.landscapeshap.game import FeatureGame, Game
 from tdaxai.landscapeshap.problem import UNFAITHFUL, KnownProblem
 from tdaxai.landscapeshap.sampled.solve import solve, with_top
@@ -16,6 +15,8 @@ from tdaxai.landscapeshap.trees.credit import tree_credit
 from tdaxai.landscapeshap.trees.split_counts import Counts
 from tdaxai.sampling.enumeration import ALWAYS_ENUMERATED
 from tdaxai.sampling.settings import Settings
+
+LAST_BITS = 1e-12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +31,9 @@ class DiagramSettings(Settings):
 
 
 def solve_known(problem: KnownProblem, settings: DiagramSettings) -> Iterator[Explanation] | None:
-    """Explain a problem whose featurizer has structure; None if it does not act as expected."""
+    """Explain a problem whose featurizer is parsed; None if it departs from its parsed form."""
+    if not np.isfinite(problem.features).all():
+        return None
     wants_exact = settings.method in ("auto", "exact")
     if wants_exact and (result := _closed_form(problem)) is not None:
         return iter([with_top(result, settings)])
@@ -47,19 +50,17 @@ def solve_known(problem: KnownProblem, settings: DiagramSettings) -> Iterator[Ex
 
 
 def _closed_form(problem: KnownProblem) -> Explanation | None:
-    affine = problem.pipeline.affine
-    if affine is None:
+    if problem.pipeline.affine is None:
         return None
-    weights = affine.matrix[:, problem.column]
-    n_players = problem.average.starts[-1]
-    values, seen = linear_credit(problem.blocks, weights, n_players)
-    # Checked against the model's own outputs, whose last bit varies with the size of the batch.
-    base_value = float(affine.offset[problem.column])
-    ends = {"base_value": base_value, "prediction": base_value + float(values.sum())}
-    if not problem.agrees(**ends):
+    if problem.linear is None:
         problem.notes.append(UNFAITHFUL)
         return None
-    return problem.result(values, "closed form", n_players - int(np.count_nonzero(seen)), **ends)
+    _, intercept, values, seen = problem.linear
+    ends = {"base_value": intercept, "prediction": intercept + float(values.sum())}
+    # The model's own last bits vary with the size of the batch, and those of these sums do not.
+    slack = LAST_BITS * max(abs(problem.base_value), abs(problem.prediction))
+    steady = {name: end for name, end in ends.items() if abs(end - getattr(problem, name)) <= slack}
+    return problem.result(values, "closed form", len(seen) - np.count_nonzero(seen), **steady)
 
 
 def _exact_trees(problem: KnownProblem, game: Game, max_states: int) -> Explanation | None:

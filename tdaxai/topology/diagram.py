@@ -1,13 +1,18 @@
 """Persistence diagrams, read from the forms in which TDA libraries give them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import narwhals as nw
 import numpy as np
-import pandas as pd
+from narwhals.dependencies import is_into_dataframe
+from numpy.typing import NDArray
 
 from tdaxai.compiled import Bools, Floats, Ints
+
+# A diagram as a user or a library gives it: an array, a data frame, a list or a mapping.
+DiagramLike = Any
 
 _DEGREE_COLUMNS = ("dim", "dims", "dimension", "degree", "homology_dimension")
 
@@ -27,7 +32,7 @@ class Diagram:
         """The degrees that occur; none if the diagram has no labels."""
         return [] if self.dims is None else np.unique(self.dims).tolist()
 
-    def take(self, rows: Any) -> "Diagram":
+    def take(self, rows: Bools | Ints | list[int]) -> "Diagram":
         """The rows that a mask or a list picks."""
         return Diagram(self.points[rows], None if self.dims is None else self.dims[rows])
 
@@ -36,12 +41,12 @@ class Diagram:
         return self.points if self.dims is None else np.column_stack([self.points, self.dims])
 
 
-def read_diagram(source: Any) -> Diagram:
-    """Read an array, a DataFrame, or the output of ripser, gudhi or giotto-tda into a copy."""
+def read_diagram(source: DiagramLike) -> Diagram:
+    """Read an array, a data frame, or the output of ripser, gudhi or giotto-tda into a copy."""
     if isinstance(source, Diagram):
         return source
-    if isinstance(source, pd.DataFrame):
-        source = _frame_columns(source)
+    if is_frame(source):
+        source = _frame_columns(nw.from_native(source, eager_only=True))
     elif isinstance(source, Mapping):
         source = _stack_degrees(dict(enumerate(source["dgms"])) if "dgms" in source else source)
     elif is_list_by_degree(source):
@@ -54,7 +59,7 @@ def read_diagram(source: Any) -> Diagram:
     return diagram
 
 
-def read_diagrams(sources: Any) -> list[Diagram]:
+def read_diagrams(sources: Iterable[DiagramLike]) -> list[Diagram]:
     """Read a collection of diagrams; an error says which of them is at fault."""
     diagrams = []
     for index, source in enumerate(sources):
@@ -65,22 +70,48 @@ def read_diagrams(sources: Any) -> list[Diagram]:
     return diagrams
 
 
-def keep_rows(source: Any, keep: Bools) -> Any:
-    """The rows of a diagram that `keep` marks, in the form in which the diagram was given."""
+def keep_rows(source: DiagramLike, keep: Bools) -> DiagramLike:
+    """A copy of the rows that `keep` marks, in the diagram's own container and dtype."""
     if isinstance(source, Diagram):
-        return source.take(keep).to_array()
+        return source.take(keep)
+    if is_frame(source):
+        return nw.from_native(source, eager_only=True)[np.flatnonzero(keep), :].to_native()
     if isinstance(source, Mapping):
         if "dgms" in source:
             return {**source, "dgms": keep_rows(source["dgms"], keep)}
         return dict(zip(source, _keep_groups(list(source.values()), keep), strict=True))
     if is_list_by_degree(source):
-        return _keep_groups(source, keep)
-    if _is_gudhi_list(source):
-        return [row for row, kept in zip(source, keep, strict=True) if kept]
-    return (source if isinstance(source, pd.DataFrame) else _as_table(source))[keep]
+        groups = _keep_groups(source, keep)
+        return tuple(groups) if isinstance(source, tuple) else groups
+    return _keep_table(source, keep)
 
 
-def is_list_by_degree(source: Any) -> bool:
+def with_arrays(source: DiagramLike) -> DiagramLike:
+    """The same diagram with an array in place of each plain list of rows."""
+    if isinstance(source, Mapping):
+        if "dgms" in source:
+            return {**source, "dgms": with_arrays(source["dgms"])}
+        return {degree: as_array(pairs) for degree, pairs in source.items()}
+    if is_list_by_degree(source):
+        return [as_array(pairs) for pairs in source]
+    if isinstance(source, list | tuple) and not _is_gudhi_list(source):
+        return as_array(source)
+    return source
+
+
+def as_array(rows: DiagramLike) -> NDArray[Any]:
+    """A table of rows as an array: itself if it is one of numbers, and otherwise doubles."""
+    is_numeric = isinstance(rows, np.ndarray) and rows.dtype.kind in "fiu"
+    return rows if is_numeric and rows.ndim == 2 and rows.shape[1] else _as_table(rows)
+
+
+def is_frame(source: object) -> bool:
+    """Whether this is a data frame of any library."""
+    # Asking narwhals takes longer than reading a small array.
+    return not isinstance(source, np.ndarray | list | tuple) and is_into_dataframe(source)
+
+
+def is_list_by_degree(source: DiagramLike) -> bool:
     """Whether this is one table of pairs per degree, as in ripser's ``dgms``."""
     if isinstance(source, np.ndarray) and source.dtype != object:
         return source.ndim == 3 and source.shape[2] == 2
@@ -94,17 +125,23 @@ def _starts_with_row(group: Any) -> bool:
     return isinstance(group, list | tuple) and len(group) > 0 and np.ndim(group[0]) == 1
 
 
-def _is_gudhi_list(source: Any) -> bool:
+def _is_gudhi_list(source: DiagramLike) -> bool:
     if not isinstance(source, list | tuple) or not source:
         return False
     first = source[0]
     return isinstance(first, list | tuple) and len(first) == 2 and np.ndim(first[1]) == 1
 
 
-def _keep_groups(groups: Sequence[Any], keep: Bools) -> list[Floats]:
-    tables = [_as_table(group) for group in groups]
-    marks = np.split(keep, np.cumsum([len(table) for table in tables])[:-1])
-    return [table[mark] for table, mark in zip(tables, marks, strict=True)]
+def _keep_table(rows: DiagramLike, keep: Bools) -> DiagramLike:
+    if isinstance(rows, list | tuple):
+        return type(rows)(rows[row] for row in np.flatnonzero(keep))
+    return as_array(rows)[keep]
+
+
+def _keep_groups(groups: Sequence[DiagramLike], keep: Bools) -> list[DiagramLike]:
+    sizes = [len(as_array(group)) for group in groups]
+    marks = np.split(keep, np.cumsum(sizes)[:-1])
+    return [_keep_table(group, mark) for group, mark in zip(groups, marks, strict=True)]
 
 
 def _stack_degrees(groups: Mapping[Any, Any]) -> Floats:
@@ -120,8 +157,9 @@ def _stack_degrees(groups: Mapping[Any, Any]) -> Floats:
     return np.concatenate(rows)
 
 
-def _frame_columns(frame: pd.DataFrame) -> Any:
-    if all(isinstance(label, int) for label in frame.columns):
+def _frame_columns(frame: nw.DataFrame[Any]) -> NDArray[Any]:
+    # These are the labels that pandas and Polars make up for an array.
+    if all(str(label).removeprefix("column_").isdigit() for label in frame.columns):
         return frame.to_numpy()
     names = [str(label).strip().lower() for label in frame.columns]
     degree = [name for name in names if name in _DEGREE_COLUMNS]
@@ -131,10 +169,14 @@ def _frame_columns(frame: pd.DataFrame) -> Any:
             f"but this table has {list(frame.columns)}. Rename them."
         )
     positions = [names.index(name) for name in ("birth", "death", *degree)]
-    return frame.iloc[:, positions].to_numpy(na_value=np.nan)
+    try:
+        columns = [frame[:, position].cast(nw.Float64).to_numpy() for position in positions]
+    except (TypeError, ValueError, nw.exceptions.NarwhalsError) as error:
+        raise ValueError(f"A diagram is a table of numbers, and this is not: {error}") from None
+    return np.column_stack(columns)
 
 
-def _as_table(source: Any) -> Floats:
+def _as_table(source: DiagramLike) -> Floats:
     try:
         table = np.asarray(source, dtype=np.float64)
     except (TypeError, ValueError) as error:
@@ -161,7 +203,7 @@ def _read_degrees(table: Floats) -> Ints | None:
     if wrong.any():
         row = wrong.argmax()
         raise ValueError(
-            f"Row {row} is {table[row].tolist()}, not a birth, a later death and a degree.  "
+            f"Row {row} is {table[row].tolist()}, not a birth, a later death and a degree. "
             "If the degree comes first, move it last."
         )
     return last.astype(np.int64)

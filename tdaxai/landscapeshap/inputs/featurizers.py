@@ -1,156 +1,206 @@
 """Fitted featurizers whose structure is known: landscapes, and sums over points."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.pipeline import FeatureUnion
+from numpy.typing import NDArray
 
 from tdaxai.compiled import Floats, Ints
 from tdaxai.landscapeshap.blocks import Block, SumBlock, TentBlock, check_table, gudhi_tent
+from tdaxai.landscapeshap.inputs.known_steps import KNOWN_STEPS, Step, kind_of, why_called
 from tdaxai.landscapeshap.inputs.persim import from_rows
-from tdaxai.models.steps import Columns, Union, dense, library_of
-from tdaxai.topology.diagram import Diagram
-
-# By library and class name, so that a library is imported only by those who use it.
-_ROW_BY_ROW = ("DimensionSelector", "DiagramSelector", "DiagramScaler", "BirthPersistenceTransform")
-_LANDSCAPES = ("tdaxai.Landscape", "gudhi.Landscape")
-_SUMS = (
-    "tdaxai.TotalPersistence",
-    "tdaxai.EulerCurve",
-    "gudhi.PersistenceImage",
-    "gudhi.BettiCurve",
-    "gudhi.Atol",
-    "persim.PersistenceImager",
+from tdaxai.landscapeshap.inputs.samples import SampleDiagram
+from tdaxai.landscapeshap.inputs.unions import (
+    Branches,
+    GroupColumns,
+    PickGroup,
+    branches_of,
+    unknown_setting,
 )
+from tdaxai.models.steps import Columns, Union, dense, library_of
+from tdaxai.topology.diagram import Diagram, as_array, read_diagram
+
+# Some vectorizers take time or memory that is quadratic in the size of a batch.
+BATCH_SIZE = 512
 
 
-def kind_of(step: Any) -> str:
-    """A step's library and class, such as "gudhi.Landscape"."""
-    return f"{library_of(step)}.{type(step).__name__}"
+class Selection(NamedTuple):
+    """The players that reach a vectorizer, and what it is given for them, row for row."""
 
+    players: Ints
+    given: Diagram | NDArray[Any]
 
-@dataclass(frozen=True)
-class EachDiagram:
-    """A function of one diagram as a pipeline step."""
-
-    function: Callable[[Any], Any]
-
-    def transform(self, diagrams: Sequence[Any]) -> Floats:
-        return np.array([np.ravel(self.function(diagram)) for diagram in diagrams], dtype=float)
+    @property
+    def points(self) -> NDArray[Any]:
+        """Births and deaths, in the dtype in which the vectorizer computes."""
+        return self.given.points if isinstance(self.given, Diagram) else self.given[:, :2]
 
 
 @dataclass(frozen=True)
 class Leaf:
     """A vectorizer, the row-by-row steps before it, and the first of its columns."""
 
-    preparation: list[Any]
-    vectorizer: Any
+    preparation: list[Step]
+    vectorizer: Step
     column: int
 
     @cached_property
     def width(self) -> int:
-        return self._vectorize([Diagram(np.array([[0.0, 1.0]]), np.array([0]))]).shape[1]
+        """The number of columns."""
+        one_bar = Diagram(np.array([[0.0, 1.0]]), np.array([0]))
+        return self._vectorize([one_bar if self._is_ours else one_bar.points]).shape[1]
 
-    @property
+    @cached_property
     def is_landscape(self) -> bool:
-        return kind_of(self.vectorizer) in _LANDSCAPES
+        return KNOWN_STEPS[kind_of(self.vectorizer)].role == "landscape"
 
-    def select(self, diagram: Diagram, n_groups: int) -> tuple[Ints, Diagram]:
-        """The rows that reach the vectorizer, and what they are by then."""
-        rows = np.arange(len(diagram))
+    @cached_property
+    def _is_ours(self) -> bool:
+        return library_of(self.vectorizer) == "tdaxai"
+
+    def select(self, sample: SampleDiagram) -> Selection:
+        """Follow a diagram's rows through the steps before the vectorizer."""
+        players = sample.rows
+        given = sample.source
+        if self._is_ours and not self.preparation:
+            return Selection(players, sample.inner)
         for step in self.preparation:
-            name = type(step).__name__
-            if name == "DimensionSelector":
-                kept = diagram.dims == range(n_groups)[step.index]
-            elif name == "DiagramSelector":
-                kept = (diagram.points[:, 1] < step.limit) | (not step.use)
-            else:
-                diagram = Diagram(step.transform([diagram.points])[0])
-                continue
-            rows = rows[kept]
-            diagram = Diagram(diagram.points[kept])
-        return rows, diagram
+            if type(step) is PickGroup or kind_of(step) == "gudhi.DimensionSelector":
+                position = step.index % len(given) if step.index < 0 else step.index
+                players = players[sample.inner.dims == position]
+                given = given[step.index]
+            elif kind_of(step) != "gudhi.DiagramSelector":
+                [given] = step.transform([as_array(given)])
+            elif step.use:
+                kept = as_array(given)[:, 1] < step.limit
+                players = players[kept]
+                given = as_array(given)[kept]
+        return Selection(players, read_diagram(given) if self._is_ours else as_array(given))
 
-    def features(self, diagrams: list[Diagram]) -> Floats:
-        """The vectorizer's own output. An empty diagram, which trips some of them, gives zeros."""
-        filled = [index for index, diagram in enumerate(diagrams) if len(diagram)]
-        if len(filled) == len(diagrams):
-            return self._vectorize(diagrams)
-        features = np.zeros((len(diagrams), self.width))
-        if filled:
-            features[filled] = self._vectorize([diagrams[index] for index in filled])
-        return features
-
-    def blocks(self, players: Ints, diagram: Diagram, weight: float) -> list[Block]:
-        """How the selected rows fill this leaf's columns, in an average with this weight."""
+    def blocks(self, selection: Selection, start: int = 0, weight: float = 1.0) -> list[Block]:
+        """How a selection fills the columns, in an average whose players count from `start`."""
         step = self.vectorizer
-        points = diagram.points
-        kind = kind_of(self.vectorizer)
-        if not len(diagram):
+        players = selection.players + start
+        if not len(players):
             return []
-        if kind == "gudhi.Landscape":
-            shape = step.grid_, step.num_landscapes, self.column
+        if not self.is_landscape:
+            return [SumBlock(players, self._vectors(selection), self.column, weight)]
+        if not self._is_ours:
+            points = _as_gudhi_rounds(selection.points)
+            shape = (dense(step.grid_), step.num_landscapes, self.column)
             return [TentBlock(players, points, *shape, weight * math.sqrt(2), gudhi_tent)]
-        if kind == "tdaxai.Landscape":
-            blocks: list[Block] = []
-            for rows, grid in zip(step.rows_by_degree(diagram), step.grids(), strict=True):
-                column = self.column + len(blocks) * step.n_layers * len(grid)
-                own = players[rows], points[rows]
-                blocks.append(TentBlock(*own, grid, step.n_layers, column, weight))
-            return blocks
-        check_table(len(diagram), self.width)
-        singletons = [diagram.take([row]) for row in range(len(diagram))]
-        # In batches, since some vectorizers take quadratic time or memory.
-        batches = [singletons[at : at + 512] for at in range(0, len(diagram), 512)]
-        vectors = np.concatenate([self._vectorize(batch) for batch in batches])
-        return [SumBlock(players, vectors, self.column, weight)]
+        blocks: list[Block] = []
+        for rows, grid in zip(step.rows_by_degree(selection.given), step.grids(), strict=True):
+            column = self.column + len(blocks) * step.n_layers * len(grid)
+            points = selection.points[rows]
+            blocks.append(TentBlock(players[rows], points, grid, step.n_layers, column, weight))
+        return blocks
 
-    def _vectorize(self, diagrams: list[Diagram]) -> Floats:
-        if library_of(self.vectorizer) == "tdaxai":
-            return dense(self.vectorizer.transform(diagrams))
+    def cut_off(self, selection: Selection) -> list[Ints]:
+        """For each of the vectorizer's grids, the players whose bars run past its end."""
+        step = self.vectorizer
+        deaths = selection.points[:, 1]
+        if not hasattr(step, "grid_"):
+            return []
+        if not self.is_landscape:
+            # A curve counts an infinite bar at every grid point, which loses nothing.
+            return [selection.players[np.isfinite(deaths) & (deaths > self._grid_ends[0])]]
+        groups = step.rows_by_degree(selection.given) if self._is_ours else [slice(None)]
+        pairs = zip(groups, self._grid_ends, strict=True)
+        return [selection.players[rows][deaths[rows] > end] for rows, end in pairs]
+
+    @cached_property
+    def _grid_ends(self) -> list[float]:
+        """The end of the range that each grid covers, which a fitted grid stops a step short of."""
+        step = self.vectorizer
+        grids = np.atleast_2d(step.grid_)
+        if hasattr(step, "sample_range_fixed_"):
+            return [max(step.sample_range_fixed_)]
+        if getattr(step, "spacing", None) == "adaptive" and not np.ndim(step.grid):
+            return (grids[:, -1] + np.diff(grids).max(axis=1, initial=0.0)).tolist()
+        return grids.max(axis=1).tolist()
+
+    def _vectors(self, selection: Selection) -> Floats:
+        """The features of each point alone."""
+        given = selection.given
+        check_table(len(given), self.width)
+        rows = range(len(given))
+        if isinstance(given, Diagram):
+            alone: list[Any] = [given.take([row]) for row in rows]
+        else:
+            alone = [given[[row]] for row in rows]
+        batches = [alone[at : at + BATCH_SIZE] for at in rows[::BATCH_SIZE]]
+        return np.concatenate([self._vectorize(batch) for batch in batches])
+
+    def _vectorize(self, diagrams: list[Any]) -> Floats:
         with np.errstate(invalid="ignore"):
-            output = self.vectorizer.transform([diagram.points for diagram in diagrams])
-        return dense(output).reshape(len(diagrams), -1)
+            return dense(self.vectorizer.transform(diagrams)).reshape(len(diagrams), -1)
+
+
+class Featurizer(NamedTuple):
+    """A parsed featurizer.
+
+    Attributes
+    ----------
+    leaves : list of Leaf
+        The vectorizers, whose columns lie side by side.
+    joins : list
+        The steps that turn those columns into the featurizer's output, if it is a union.
+    n_steps : int
+        How many of the user's steps the featurizer takes up.
+    """
+
+    leaves: list[Leaf]
+    joins: list[Step]
+    n_steps: int
 
 
 def read_featurizer(
-    steps: list[Any], preparation: Sequence[Any] = (), column: int = 0
-) -> tuple[list[Leaf], list[Any]] | None:
-    """The leaves of a known featurizer, and the steps that follow their joined columns."""
-    for index, step in enumerate(steps):
-        before = [*preparation, *steps[:index]]
-        rest = steps[index + 1 :]
-        if kind_of(step) in _LANDSCAPES or _is_sum(step):
-            if library_of(step) == "persim" and rest:
-                rest = from_rows(step, rest)
-            return [Leaf(before, step, column)], rest
-        if type(step) in (FeatureUnion, Union):
-            found = _read_union(step if type(step) is Union else Union.of(step), before, column)
-            return found and (found[0], [found[1], *rest])
-        is_known = library_of(step) == "gudhi" and type(step).__name__ in _ROW_BY_ROW
-        if not is_known or getattr(step, "point_type", "finite") != "finite":
-            return None
-    return None
+    steps: list[Step], preparation: Sequence[Step] = (), column: int = 0
+) -> Featurizer | str:
+    """The featurizer that the steps start with, or why it can only be called."""
+    before = list(preparation)
+    for n_steps, step in enumerate(steps, start=1):
+        if type(step) is GroupColumns:
+            continue
+        if (union := branches_of(step)) is not None:
+            if setting := unknown_setting(step):
+                return f"{type(step).__name__} has the unknown setting {setting}"
+            return _read_union(union, before, column, n_steps)
+        if type(step) is not PickGroup:
+            if reason := why_called(step):
+                return reason
+            if KNOWN_STEPS[kind_of(step)].role != "rows":
+                return Featurizer([Leaf(before, step, column)], [], n_steps)
+        before.append(step)
+    return "The featurizer has no known structure"
 
 
-def _read_union(union: Union, before: list[Any], column: int) -> tuple[list[Leaf], Union] | None:
+def _read_union(union: Branches, before: list[Step], column: int, n_steps: int) -> Featurizer | str:
     leaves = []
     tails = []
     start = 0
     for branch in union.branches:
         found = read_featurizer(branch, before, column + start)
-        if found is None:
-            return None
-        stop = start + sum(leaf.width for leaf in found[0])
-        leaves += found[0]
-        tails.append([Columns(slice(start, stop)), *found[1]])
+        if isinstance(found, str):
+            return found
+        stop = start + sum(leaf.width for leaf in found.leaves)
+        tail = from_rows(branch[found.n_steps - 1], branch[found.n_steps :])
+        leaves += found.leaves
+        tails.append([Columns(slice(start, stop)), *found.joins, *tail])
         start = stop
-    return leaves, Union(tails, union.weights)
+    return Featurizer(leaves, [Union(tails, union.weights)], n_steps)
 
 
-def _is_sum(step: Any) -> bool:
-    return kind_of(step) in _SUMS and getattr(step, "weighting_method", "cloud") == "cloud"
+def _as_gudhi_rounds(points: NDArray[Any]) -> Floats:
+    """Doubles with the tents that gudhi gives these points, whose midpoints it rounds."""
+    if points.dtype == np.float64:
+        return np.ascontiguousarray(points)
+    births, deaths = points.T
+    middles = dense((births + deaths) / 2.0)
+    heights = dense((deaths - births) / 2.0)
+    return np.column_stack([middles - heights, middles + heights])

@@ -1,12 +1,15 @@
-"""Exact credit under a sum of trees: each split becomes a count of points, each leaf a game."""
+"""Exact credit under a sum of trees: each split becomes a count of points, each leaf a game.
+
+The derivation is in docs/methods/exact-trees.md.
+"""
 
 from functools import cache
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from tdaxai.compiled import Floats, Ints, kernel
+from tdaxai.compiled import Bools, Floats, Ints, kernel
 from tdaxai.landscapeshap.trees.leaf_game import (
     Machine,
     build_states,
@@ -20,6 +23,23 @@ MAX_DEPTH = 256  # conditions on the way to a leaf
 # The numbers of quadrature nodes on offer; n points need n // 2 + 1.
 ORDERS = np.array([4, 8, 16, 24, 32, 48, 64, 80, 96, 128, 160, 192, 256, 384, 512, 1024, 2048])
 NODES_PER_STATE = 128  # a state with more counts as several
+# Python sees an interrupt only between kernels. This many operations take about 0.1 s.
+WORK_PER_CALL = 2**26
+
+FINISHED = 0
+PAUSED = 1
+TOO_LARGE = 2
+
+
+class Descent(NamedTuple):
+    """Where a visit of the leaves has got to, with a row per condition on the way down."""
+
+    starts: Ints
+    sizes: Ints
+    counts: Ints
+    at_least: Bools
+    waiting: Ints  # the node and the depth of each branch still to visit
+    cursor: Ints  # the next tree, the number of waiting branches, and the states still allowed
 
 
 def tree_credit(counts: Counts, values: Floats, diagram: Diagram, max_states: int) -> Floats | None:
@@ -34,9 +54,19 @@ def tree_credit(counts: Counts, values: Floats, diagram: Diagram, max_states: in
     trees = counts._replace(players=numbers[counts.players])
     values = np.ascontiguousarray(values)
     credit = np.zeros(len(diagram))
-    if not _sum_leaves(trees, values, *rules, machine, np.empty(MAX_TABLE), max_states, credit):
-        return None
-    return credit[numbers]
+    table = np.empty(MAX_TABLE)
+    descent = Descent(
+        starts=np.empty(MAX_DEPTH, dtype=np.int64),
+        sizes=np.empty(MAX_DEPTH, dtype=np.int64),
+        counts=np.empty(MAX_DEPTH, dtype=np.int64),
+        at_least=np.empty(MAX_DEPTH, dtype=bool),
+        waiting=np.empty((MAX_DEPTH + 1, 2), dtype=np.int64),
+        cursor=np.array([0, 0, min(max_states, 2**62)], dtype=np.int64),
+    )
+    status = PAUSED
+    while status == PAUSED:
+        status = _sum_leaves(trees, values, *rules, machine, table, descent, WORK_PER_CALL, credit)
+    return credit[numbers] if status == FINISHED else None
 
 
 @cache
@@ -57,65 +87,66 @@ def _sum_leaves(
     weights: Floats,
     machine: Machine,
     table: Floats,
-    budget: int,
+    descent: Descent,
+    work: int,
     credit: Floats,
-) -> bool:
-    """Visit every leaf that some coalition may reach; False if the budget runs out."""
-    # A row per condition on the way down, and per branch still to visit.
-    starts, sizes, counts = np.empty((3, MAX_DEPTH), np.int64)
-    at_least = np.empty(MAX_DEPTH, np.bool_)
-    waiting = np.empty((MAX_DEPTH + 1, 2), np.int64)
-    places, players = np.empty((2, len(credit)), np.int64)
+) -> int:
+    """Add the credit of the next leaves that a coalition may reach, for about `work` operations."""
+    starts, sizes, counts, at_least, waiting, cursor = descent
+    places = np.empty(len(credit), np.int64)
+    players = np.empty(len(credit), np.int64)
     shares = np.empty(len(credit))
-    for root in trees.roots:
-        node = root
-        depth = 0
-        n_waiting = 0
-        while True:
-            if trees.full[node] >= 0:
-                if trees.sizes[node] >= trees.needs[node]:
-                    if depth == MAX_DEPTH:
-                        return False
-                    starts[depth] = trees.starts[node]
-                    sizes[depth] = trees.sizes[node]
-                    counts[depth] = trees.needs[node]
-                    at_least[depth] = False
-                    waiting[n_waiting, 0] = trees.full[node]
-                    waiting[n_waiting, 1] = depth
-                    depth = depth + 1
-                    n_waiting = n_waiting + 1
-                node = trees.empty[node]
-                continue
-            if depth and values[node] != 0.0:
-                members = _gather_members(trees.players, starts[:depth], sizes, places, players)
-                n_points = len(members)
-                rule = 0
-                while rule < len(orders) and orders[rule] <= n_points // 2:
-                    rule += 1
-                n_states = build_states(members, counts, at_least, machine)
-                if rule == len(orders) or n_states < 0:
-                    return False
-                order = orders[rule]
-                budget -= n_states * (1 + (order - 1) // NODES_PER_STATE)
-                if budget < 0 or (n_states + 1) * order > len(table):
-                    return False
-                if n_states:
-                    chances = table[: (n_states + 1) * order].reshape(n_states + 1, order)
-                    own = shares[:n_points]
-                    integrate_states(machine, nodes[rule, :order], weights[rule], chances, own)
-                    for point in range(n_points):
-                        credit[players[point]] += values[node] * own[point]
-            if not n_waiting:
-                break
-            n_waiting -= 1
-            node = waiting[n_waiting, 0]
-            depth = waiting[n_waiting, 1] + 1
+    while work > 0:
+        if cursor[1]:
+            cursor[1] -= 1
+            node = waiting[cursor[1], 0]
+            depth = waiting[cursor[1], 1] + 1
             at_least[depth - 1] = True
-    return True
+        elif cursor[0] < len(trees.roots):
+            node = trees.roots[cursor[0]]
+            depth = 0
+            cursor[0] += 1
+        else:
+            return FINISHED
+        while trees.full[node] >= 0:
+            if trees.sizes[node] >= trees.needs[node]:
+                if depth == MAX_DEPTH:
+                    return TOO_LARGE
+                starts[depth] = trees.starts[node]
+                sizes[depth] = trees.sizes[node]
+                counts[depth] = trees.needs[node]
+                at_least[depth] = False
+                waiting[cursor[1], 0] = trees.full[node]
+                waiting[cursor[1], 1] = depth
+                depth = depth + 1
+                cursor[1] += 1
+            node = trees.empty[node]
+        if not depth or values[node] == 0.0:
+            continue
+        members = _gather_members(trees.players, starts[:depth], sizes, places, players)
+        n_points = len(members)
+        rule = 0
+        while rule < len(orders) and orders[rule] <= n_points // 2:
+            rule += 1
+        n_states = build_states(members, counts, at_least, machine)
+        if rule == len(orders) or n_states < 0:
+            return TOO_LARGE
+        order = orders[rule]
+        cursor[2] -= n_states * (1 + (order - 1) // NODES_PER_STATE)
+        if cursor[2] < 0 or (n_states + 1) * order > len(table):
+            return TOO_LARGE
+        work -= len(credit) + members.size + n_states * (order + depth)
+        if n_states:
+            chances = table[: (n_states + 1) * order].reshape(n_states + 1, order)
+            own = shares[:n_points]
+            integrate_states(machine, nodes[rule, :order], weights[rule], chances, own)
+            for point in range(n_points):
+                credit[players[point]] += values[node] * own[point]
+    return PAUSED
 
 
 @kernel
-def _gather_members(stacked: Ints, starts: Ints, sizes: Ints, places: Ints, players: Ints) -> Any:
+def _gather_members(stacked: Ints, starts: Ints, sizes: Ints, places: Ints, players: Ints) -> Bools:
     """List in `players` the points of a leaf's conditions, and mark which belong to which."""
     places.fill(-1)
     for condition in range(len(starts)):
