@@ -3,11 +3,10 @@
 Theorem numbers in this package refer to Milićević, "LandscapeSHAP" (arXiv 2609.31469).
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
-import narwhals as nw
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -19,6 +18,7 @@ from tdaxai.landscapeshap.blocks import TentBlock
 from tdaxai.landscapeshap.closed_form import linear_credit
 from tdaxai.landscapeshap.game import tent_sizes
 from tdaxai.landscapeshap.inputs.own_steps import OwnSteps
+from tdaxai.landscapeshap.inputs.persistence_steps import list_samples
 from tdaxai.landscapeshap.inputs.reading import Reading
 from tdaxai.landscapeshap.inputs.samples import Average, SampleDiagram
 from tdaxai.landscapeshap.pose import pose_known, pose_opaque
@@ -28,7 +28,7 @@ from tdaxai.landscapeshap.solve import DiagramSettings, solve_known
 from tdaxai.models.model import Model
 from tdaxai.progress import progress
 from tdaxai.topology.cycles import Cycles
-from tdaxai.topology.diagram import DiagramLike, is_frame
+from tdaxai.topology.diagram import DiagramLike
 
 # A probability near 0 or 1 can take this long to settle, which is seconds without model calls.
 PARSED_MAX_SAMPLES = 65_536
@@ -193,6 +193,11 @@ class DiagramExplainer(Explainer):
                 f"An average of {len(parts)} samples needs at least one, and a weight from 0 up "
                 f"for each, not all 0. These weights are {shares}."
             )
+        if len({part.n_data_steps for part in parts}) > 1:
+            raise ValueError(
+                "These diagrams enter the model at different steps, so their features cannot be "
+                "averaged. Pass them all as samples, or all as diagrams."
+            )
         return self.explain(Average(parts, (shares / shares.sum()).tolist()), **settings)
 
     @progress("Reading the diagram")
@@ -333,15 +338,15 @@ class DiagramExplainer(Explainer):
         if (samples is None) == (diagrams is None):
             raise TypeError("Pass samples or diagrams=..., and not both.")
         if diagrams is not None:
-            return [_Given(diagram) for diagram in _listed(diagrams)]
-        samples = _listed(samples)
+            return [_Given(diagram) for diagram in list_samples(diagrams)]
+        samples = list_samples(samples)
         # Decided here for all of them, since a batch of clouds may all pass for diagrams.
         if self._reading().are_data([sample for sample in samples if _is_raw(sample)]):
             return [_Data(sample) if _is_raw(sample) else sample for sample in samples]
         return samples
 
     def _split(self, samples: Any) -> list[Any]:
-        return _listed(samples)
+        return list_samples(samples)
 
     def _estimates(self, sample: Any, settings: DiagramSettings) -> Iterator[Explanation]:
         reading = self._reading()
@@ -351,12 +356,18 @@ class DiagramExplainer(Explainer):
             [known] = pose_known(route.pipeline(settings.output), [average], settings.target)
             if (results := solve_known(known, settings)) is not None:
                 return results
-        problem, game = pose_opaque(route.steps, settings.output, average, settings.target)
         cause = route.why_called or "The featurizer departs from its parsed form"
-        problem.notes.append(f"{cause}, so it was called as it is.")
-        if reading.starts_with_function and not average.parts[0].n_data_steps:
-            problem.notes.append(TAKEN_AS_DIAGRAM)
-        return (_with_notes(result, problem) for result in solve(problem, game, settings))
+        is_ambiguous = reading.starts_with_function and not average.parts[0].n_data_steps
+        advice = [TAKEN_AS_DIAGRAM] if is_ambiguous else []
+        try:
+            problem, game = pose_opaque(route.steps, settings.output, average, settings.target)
+            problem.notes += [f"{cause}, so it was called as it is.", *advice]
+            results = solve(problem, game, settings)
+        except Exception as error:
+            for note in advice:
+                error.add_note(note)
+            raise
+        return (_with_notes(result, problem) for result in results)
 
     def _explain_batch(
         self, samples: list[Any], settings: DiagramSettings
@@ -399,7 +410,7 @@ def _read(reading: Reading, samples: list[Any]) -> list[SampleDiagram]:
     parts = []
     for sample in samples:
         if isinstance(sample, _Given):
-            parts.append(reading.route().intake.read_diagram(sample.diagram))
+            parts.append(reading.read_diagram(sample.diagram))
         elif isinstance(sample, _Data):
             parts.append(reading.read_data(sample.sample))
         else:
@@ -421,14 +432,6 @@ def _either(sample: Any, diagram: Any) -> Any:
     if (sample is None) == (diagram is None):
         raise TypeError("Pass a sample or diagram=..., and not both.")
     return sample if diagram is None else _Given(diagram)
-
-
-def _listed(samples: Iterable[Any]) -> list[Any]:
-    # Iterating a data frame would give its columns or their labels.
-    if is_frame(samples):
-        rows = nw.from_native(samples, eager_only=True).to_numpy()
-        return [list(row) if row.dtype == object else row for row in rows]
-    return list(samples)
 
 
 def _lipschitz(problem: KnownProblem, given: float | None) -> float:

@@ -76,7 +76,7 @@ def pose_opaque(
     problem = Problem(average, own.model, column, empty, whole, notes=ends.notes(1))
 
     def score(masks: Bools) -> Floats:
-        answers = own.on_coalitions(average, masks)
+        answers = own.answer(average, average.subsets(masks))
         has_gaps = answers.refused.any() or answers.lacks_points.any()
         if has_gaps and not {EMPTY_IS_ZERO, NAN_IS_ZERO} & set(problem.notes):
             problem.notes.append(NAN_IS_ZERO)

@@ -1,7 +1,7 @@
 """One thing to explain: a diagram or an average of some, a class, and the model's own outputs."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -15,10 +15,10 @@ from tdaxai.landscapeshap.closed_form import linear_credit
 from tdaxai.landscapeshap.inputs.featurizers import Selection
 from tdaxai.landscapeshap.inputs.pipeline import KnownPipeline
 from tdaxai.landscapeshap.inputs.samples import Average
-from tdaxai.landscapeshap.inputs.unions import as_numbers
 from tdaxai.landscapeshap.sampled.incremental import Cells, coalition_features, flatten_blocks
 from tdaxai.landscapeshap.structure import tree_scores
 from tdaxai.landscapeshap.trees.split_counts import Counts
+from tdaxai.landscapeshap.walk import Walk
 from tdaxai.models.model import Model
 
 UNFAITHFUL = "The parsed model departs from the model's own output, so the model itself was called."
@@ -27,15 +27,6 @@ UNFAITHFUL = "The parsed model departs from the model's own output, so the model
 ENOUGH_ARRIVALS = 64
 # In single precision any diagram may round its way across a threshold, so each is compared.
 SINGLE_PRECISION_ARRIVALS = 512
-MAX_WALK_VALUES = 2**21
-
-
-class Walk(NamedTuple):
-    """The start of a permutation, and the own features and score after 0, 1, … arrivals."""
-
-    players: Ints
-    features: Floats
-    scores: Floats
 
 
 class LinearCredit(NamedTuple):
@@ -140,13 +131,13 @@ class KnownProblem(Problem):
 
         def follows(walk: Walk) -> bool:
             blocks = keep_players(self.blocks, walk.players)
-            arrived = [np.arange(size) for size in range(len(walk.scores))]
-            parts = [keep_players(blocks, players) for players in arrived]
+            parts = [keep_players(blocks, np.flatnonzero(mask)) for mask in walk.masks]
             sums = [linear_credit(part, weights, len(walk.players))[0].sum() for part in parts]
-            return self._agrees(intercept + np.array(sums), walk.scores)
+            return self._agrees(intercept + np.array(sums), walk.scores[:, self.column])
 
+        own = np.array([self.base_value, self.prediction])
         ends = np.array([intercept, intercept + values.sum()])
-        if self._agrees(ends, self._ends) and self._passes("closed form", follows):
+        if self._agrees(ends, own) and self._passes(("closed form", self.column), follows):
             return LinearCredit(weights, intercept, values, seen)
         return None
 
@@ -156,11 +147,13 @@ class KnownProblem(Problem):
         whole = coalition_features(self.cells, everyone, everyone[None] >= 0)
 
         def follows(walk: Walk) -> bool:
-            masks = np.tri(len(walk.scores), len(walk.players), -1, dtype=bool)
-            columns = coalition_features(self.cells, walk.players, masks)
-            if not _are_close(self.pipeline.joined(columns), walk.features):
-                return False
-            return self._agrees(self.model.scores(columns)[:, self.column], walk.scores)
+            columns = coalition_features(self.cells, walk.players, walk.masks)
+            features = self.pipeline.joined(columns)
+            if not self._is_single_precision and np.array_equal(features, walk.features):
+                return True
+            # However close the features are, their rounding may move them across a threshold.
+            is_close = _are_close(features, walk.features)
+            return is_close and self._agrees(self.model.scores(columns), walk.scores)
 
         is_whole = _are_close(self.pipeline.joined(whole), self.features[None])
         return is_whole and self._passes("cells", follows)
@@ -175,7 +168,7 @@ class KnownProblem(Problem):
         n_players = self.average.starts[-1]
 
         def gives(own: Floats, places: Ints, sizes: Ints) -> bool:
-            scores = tree_scores(ensemble, counts, places, sizes)[:, self.column]
+            scores = tree_scores(ensemble, counts, places, sizes)
             return self._agrees(scores, own, ensemble.resolution)
 
         def follows(walk: Walk) -> bool:
@@ -185,13 +178,11 @@ class KnownProblem(Problem):
 
         all_at_once = np.ones(n_players, dtype=np.int64)
         ends = np.array([0, n_players])
-        if gives(self._ends, all_at_once, ends) and self._passes("counts", follows):
+        if gives(np.array([self.empty, self.whole]), all_at_once, ends) and self._passes(
+            "counts", follows
+        ):
             return counts
         return "their parsed copy departs from the model's own output"
-
-    @property
-    def _ends(self) -> Floats:
-        return np.array([self.base_value, self.prediction])
 
     @cached_property
     def _dtypes(self) -> frozenset[np.dtype[Any]]:
@@ -202,28 +193,24 @@ class KnownProblem(Problem):
     def _is_single_precision(self) -> bool:
         return any(dtype.kind == "f" and dtype.itemsize < 8 for dtype in self._dtypes)
 
+    @property
+    def _is_always_compared(self) -> bool:
+        return self.pipeline.affine is None and self._is_single_precision
+
     @cached_property
     def _walk(self) -> Walk:
-        n_players = self.average.starts[-1]
-        is_thorough = self._is_single_precision and self.pipeline.affine is None
-        wanted = SINGLE_PRECISION_ARRIVALS if is_thorough else ENOUGH_ARRIVALS
-        affordable = max(MAX_WALK_VALUES // max(n_players, self.pipeline.width, 1), 2)
-        size = min(n_players, wanted, affordable)
-        players = np.random.default_rng(0).choice(n_players, size, replace=False)
-        masks = np.zeros((size + 1, n_players), dtype=bool)
-        masks[:, players] = np.tri(size + 1, size, -1, dtype=bool)
-        answers = self.pipeline.own.on_coalitions(self.average, masks)
-        return Walk(players, as_numbers(answers.features), answers.scores[:, self.column])
+        length = SINGLE_PRECISION_ARRIVALS if self._is_always_compared else ENOUGH_ARRIVALS
+        return Walk(self.pipeline.own, self.average, length, self.pipeline.width)
 
     def _agrees(self, parsed: Floats, own: Floats, resolution: float = 0.0) -> bool:
         return self.pipeline.own.model.agrees(parsed, own, resolution)
 
-    def _passes(self, form: str, follows: Callable[[Walk], bool]) -> bool:
+    def _passes(self, form: Hashable, follows: Callable[[Walk], bool]) -> bool:
         """Whether a parsed form follows the user's own steps, point by point."""
         n_passed = self.pipeline.n_passed
-        key = (form, self.column, self._dtypes)
+        key = (form, self._dtypes)
         is_settled = n_passed.get(key, 0) >= ENOUGH_ARRIVALS
-        if is_settled and (self.pipeline.affine is not None or not self._is_single_precision):
+        if is_settled and not self._is_always_compared:
             return True
         if not self.average.starts[-1]:
             return True

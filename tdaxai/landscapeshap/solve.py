@@ -60,7 +60,7 @@ def _closed_form(problem: KnownProblem) -> Explanation | None:
     # The model's own last bits vary with the size of the batch, and those of these sums do not.
     slack = LAST_BITS * max(abs(problem.base_value), abs(problem.prediction))
     steady = {name: end for name, end in ends.items() if abs(end - getattr(problem, name)) <= slack}
-    return problem.result(values, "closed form", len(seen) - np.count_nonzero(seen), **steady)
+    return problem.result(values, "closed form", len(seen) - int(np.count_nonzero(seen)), **steady)
 
 
 def _exact_trees(problem: KnownProblem, game: Game, max_states: int) -> Explanation | None:

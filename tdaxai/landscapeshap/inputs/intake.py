@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
+import narwhals as nw
 import numpy as np
-import pandas as pd
 from sklearn import get_config
 from sklearn.compose import ColumnTransformer
 
+from tdaxai.compiled import Ints
 from tdaxai.landscapeshap.inputs.known_steps import Step, kind_of
+from tdaxai.landscapeshap.inputs.own_steps import Unroll
 from tdaxai.landscapeshap.inputs.persistence_steps import (
     check_order,
     degrees_of,
@@ -84,6 +86,8 @@ class Intake:
         if n_data_steps:
             self.fronts = [steps[:n_data_steps]]
             self.rest = steps[n_data_steps:]
+            if type(self.rest[0]) is Unroll:
+                del self.rest[0]
         if self._form == "list" and len(self._ends) == 1 and _gives_pandas(self._ends[0]):
             names = list(self._ends[0].get_feature_names_out())
             self.rest = [GroupColumns(names, "pandas"), *self.rest]
@@ -155,9 +159,10 @@ class Intake:
             diagram = Diagram(np.sqrt(diagram.points), diagram.dims)
         return Cycles(filtration, sample, diagram)
 
-    def _only_degree(self, unlabelled: Diagram) -> Any:
+    def _only_degree(self, unlabelled: Diagram) -> Ints | None:
         """A degree for each point, if the steps know of just one."""
-        known = self.degrees or list({d for s in self._firsts for d in getattr(s, "dims_", [])})
+        fitted = {degree for step in self._firsts for degree in getattr(step, "dims_", [])}
+        known = self.degrees or list(fitted)
         return np.full(len(unlabelled), known[0]) if len(known) == 1 else None
 
     def _for_first_steps(self, given: DiagramLike, inner: Diagram) -> SampleDiagram:
@@ -219,16 +224,18 @@ def _dtype_of(given: DiagramLike) -> np.dtype[Any]:
     """The dtype of a diagram's arrays, if they share one; doubles otherwise."""
     if isinstance(given, dict):
         given = given.get("dgms", list(given.values()))
-    if isinstance(given, pd.DataFrame):
-        dtypes = {dtype for dtype in given.dtypes if dtype in (np.float32, np.float64)}
-    else:
-        arrays = given if is_list_by_degree(given) else [given]
-        dtypes = {each.dtype for each in arrays if isinstance(each, np.ndarray) and each.size}
+    if is_frame(given):
+        kinds = nw.from_native(given, eager_only=True).schema.dtypes()
+        return np.dtype(np.float32 if nw.Float32 in kinds and nw.Float64 not in kinds else float)
+    arrays = given if is_list_by_degree(given) else [given]
+    dtypes = {each.dtype for each in arrays if isinstance(each, np.ndarray) and each.size}
     dtype = dtypes.pop() if len(dtypes) == 1 else np.dtype(float)
     return dtype if dtype.kind in "fiu" else np.dtype(float)
 
 
-def _regroup(diagram: Diagram, degrees: list[int], form: Form, dtype: Any) -> SampleDiagram:
+def _regroup(
+    diagram: Diagram, degrees: list[int], form: Form, dtype: np.dtype[Any]
+) -> SampleDiagram:
     """A labelled diagram's points of some degrees, in the form that a persistence step gives."""
     if diagram.dims is None and len(diagram):
         raise ValueError(

@@ -88,42 +88,46 @@ class OwnSteps:
             n_steps = _count_until_table(steps[:-1], [example.whole_source()])
         return cls(steps[:n_steps], Model(steps[n_steps:], output))
 
-    def on_coalitions(self, average: Average, masks: Bools) -> Answers:
-        """The answers for coalitions of an average's points."""
-        return self.answer(average, average.subsets(masks))
-
     def answer(self, average: Average, batches: list[list[DiagramLike]]) -> Answers:
         """The answers for the weighted mean of batches, one in the form of each of the parts."""
-        no_rows = np.zeros(len(batches[0]), dtype=bool)
         if not self.featurizer:
+            no_rows = np.zeros(len(batches[0]), dtype=bool)
             return Answers(batches[0], self.model.scores(batches[0]), no_rows, no_rows)
-        lacks_points = no_rows.copy()
+        features, lacks_points = self.features(average, batches)
+        features, scores, refused = self.score(features)
+        return Answers(features, scores, lacks_points, refused)
+
+    def features(self, average: Average, batches: list[list[DiagramLike]]) -> tuple[Table, Bools]:
+        """The mean features of the batches, and the rows in which a step lacked points."""
+        lacks_points = np.zeros(len(batches[0]), dtype=bool)
         with np.errstate(all="ignore"):
             tables = [
                 self._features(batch, part, lacks_points)
                 for batch, part in zip(batches, average.parts, strict=True)
             ]
-        features = tables[0]
-        if len(tables) > 1:
-            shares = zip(average.weights, tables, strict=True)
-            features = _like(features, sum(weight * as_numbers(table) for weight, table in shares))
+        if len(tables) == 1:
+            return tables[0], lacks_points
+        shares = zip(average.weights, tables, strict=True)
+        mean = np.sum([weight * as_numbers(table) for weight, table in shares], axis=0)
+        return _like(tables[0], mean), lacks_points
+
+    def score(self, features: Table) -> tuple[Table, Floats, Bools]:
+        """The features that the model accepts, its scores, and the rows whose NaN it refused."""
         try:
-            return Answers(features, self.model.scores(copy_of(features)), lacks_points, no_rows)
-        except ValueError as error:
+            scores = self.model.scores(copy_of(features))
+            return features, scores, np.zeros(len(scores), dtype=bool)
+        except ValueError:
             values = as_numbers(features)
             if values.dtype.kind not in "fc" or np.isfinite(values).all():
                 raise
-            try:
-                refused = self._refused_rows(features)
-                filled = np.where(np.isnan(values) & refused[:, None], 0, values)
-                features = _like(features, filled)
-                return Answers(
-                    features, self.model.scores(copy_of(features)), lacks_points, refused
-                )
-            except ValueError:
-                raise UndefinedFeaturesError(
-                    f"The featurizer gives NaN or inf for this diagram, or for part of it. {error}"
-                ) from error
+        refused = self._refused_rows(features)
+        filled = _like(features, np.where(np.isnan(values) & refused[:, None], 0, values))
+        try:
+            return filled, self.model.scores(copy_of(filled)), refused
+        except ValueError as error:
+            raise UndefinedFeaturesError(
+                f"The featurizer gives NaN or inf for this diagram, or for part of it. {error}"
+            ) from error
 
     def _features(self, batch: list[DiagramLike], part: SampleDiagram, gaps: Bools) -> Table:
         """A row per diagram. Marks in `gaps` the rows where something counts as 0."""
@@ -171,36 +175,45 @@ def _like(table: Table, values: NDArray[Any]) -> Table:
 
 
 def _around_gaps(steps: list[Step], batch: Any, gaps: Bools) -> Table:
-    """Run steps, with zeros for the features of each empty diagram on which one raises.
+    """Run steps, with zeros where one raises on an empty diagram or refuses the NaN of another.
 
     A union is run branch by branch, since one degree may be empty while another is not.
     """
-    is_empty = np.zeros(len(gaps), dtype=bool)
+    diagrams = batch
     for index, step in enumerate(steps):
-        has_diagrams = not _is_table(batch)
-        if has_diagrams and isinstance(batch, list):
-            is_empty = np.array([_is_empty(diagram) for diagram in batch])
+        if isinstance(batch, list) and not _is_table(batch):
+            diagrams = batch
+        if (union := branches_of(step)) is not None and not _is_table(batch):
+            batch = union.join([_around_gaps(branch, batch, gaps) for branch in union.branches])
+            continue
         try:
             batch = transform([step], batch)
-            continue
         except UNDEFINED as error:
-            union = branches_of(step)
-            if union is None and not is_empty.any():
+            if _is_table(batch):
+                batch = transform([step], _without_nan(batch, diagrams, gaps))
+                continue
+            is_empty = np.array([_is_empty(diagram) for diagram in diagrams])
+            if batch is not diagrams or not is_empty.any():
                 error.add_note("The featurizer must take any subset of a diagram's points.")
                 raise
-        if union is not None:
-            batch = union.join([_around_gaps(branch, batch, gaps) for branch in union.branches])
-        elif has_diagrams:
             return _without_empty(steps[index:], batch, is_empty, gaps)
-        else:
-            values = as_numbers(batch)
-            undefined = np.isnan(values) & is_empty[:, None]
-            gaps |= undefined.any(axis=1)
-            batch = transform([step], _like(batch, np.where(undefined, 0, values)))
     return batch if hasattr(batch, "shape") else np.asarray(batch)
 
 
-def _without_empty(steps: list[Step], batch: Any, is_empty: Bools, gaps: Bools) -> Table:
+def _without_nan(table: Table, diagrams: Sequence[DiagramLike], gaps: Bools) -> Table:
+    """Features with 0 for NaN, unless an infinite bar may be its cause."""
+    values = as_numbers(table)
+    undefined = pd.isna(values)
+    rows = np.flatnonzero(undefined.any(axis=1))
+    if any(np.isinf(read_diagram(diagrams[row]).points).any() for row in rows):
+        raise UndefinedFeaturesError("The featurizer gives NaN for an infinite bar.")
+    gaps[rows] = True
+    return _like(table, np.where(undefined, 0, values))
+
+
+def _without_empty(
+    steps: list[Step], batch: list[DiagramLike], is_empty: Bools, gaps: Bools
+) -> Table:
     """Run steps with zeros as the first table's rows for the empty diagrams."""
     filled = np.flatnonzero(~is_empty)
     diagrams = [batch[row] for row in filled] or [np.array([[0.0, 1.0]])]

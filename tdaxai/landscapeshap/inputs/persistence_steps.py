@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -11,7 +12,7 @@ from tdaxai.landscapeshap.inputs.known_steps import Step
 from tdaxai.landscapeshap.inputs.own_steps import EachSample, Unroll
 from tdaxai.landscapeshap.inputs.unions import first_steps
 from tdaxai.models.steps import library_of, transform
-from tdaxai.topology.diagram import read_diagram
+from tdaxai.topology.diagram import DiagramLike, is_frame, read_diagram
 from tdaxai.topology.filtrations import Filtration
 from tdaxai.topology.landscape import read_degrees
 from tdaxai.topology.persistence import Persistence
@@ -56,9 +57,15 @@ def filtration_of(step: Step) -> Filtration | None:
 def run_steps(steps: list[Step], samples: Sequence[Any]) -> list[Any]:
     """What some steps give for each sample."""
     output = transform(steps, _as_batch(steps[0], samples))
-    if isinstance(output, pd.DataFrame):
-        return [list(row) for row in output.to_numpy()]
-    return list(output)
+    return list_samples(output)
+
+
+def list_samples(samples: Any) -> list[Any]:
+    """A collection as a list. A data frame has a sample per row, or a diagram's arrays."""
+    if is_frame(samples):
+        rows = nw.from_native(samples, eager_only=True).to_numpy()
+        return [list(row) if row.dtype == object else row for row in rows]
+    return list(samples)
 
 
 def check_order(step: Step, groups: list[NDArray[Any]], degrees: list[int]) -> None:
@@ -94,33 +101,33 @@ def takes_diagrams(steps: list[Step]) -> bool:
     )
 
 
-def can_be_diagram(sample: Any) -> bool:
-    """Whether a sample can be read as a diagram."""
+def why_no_diagram(sample: Any) -> str | None:
+    """Why a sample cannot be read as a diagram, or None if it can."""
     try:
         read_diagram(sample)
-    except ValueError:
-        return False
-    return True
+    except ValueError as error:
+        return str(error)
+    return None
 
 
-def find_diagrams(steps: list[Step], samples: Sequence[Any]) -> tuple[int, list[Any]] | None:
-    """Run a user's own leading steps on data until they give diagrams.
+def find_diagram(steps: list[Step], sample: Any) -> tuple[int, DiagramLike] | None:
+    """Run a user's own leading steps on a sample until they give a diagram.
 
     Returns the number of steps and their output, or None if no diagram comes out.
     """
     found = None
-    for index in range(len(steps) - 1):
-        if takes_diagrams(steps[index:]) or type(steps[index]) is Unroll:
+    for index, step in enumerate(steps[:-1]):
+        if takes_diagrams([step]) or type(step) is Unroll:
             break
-        outputs = run_steps([steps[index]], samples)
-        if all(map(can_be_diagram, outputs)):
-            found = (index + 1, outputs)
+        [output] = run_steps([step], [sample])
+        if why_no_diagram(output) is None:
+            found = (index + 1, output)
             # A moved or scaled cloud may pass for a diagram too, but it keeps the cloud's shape.
-            if not all(map(_is_moved_copy, outputs, samples)):
+            if not _is_moved_copy(output, sample):
                 break
         elif found:
             break
-        samples = outputs
+        sample = output
     return found
 
 

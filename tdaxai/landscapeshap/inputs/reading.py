@@ -12,16 +12,16 @@ from tdaxai.landscapeshap.inputs.known_steps import Step
 from tdaxai.landscapeshap.inputs.own_steps import EachSample, OwnSteps, Unroll
 from tdaxai.landscapeshap.inputs.persim import with_rows
 from tdaxai.landscapeshap.inputs.persistence_steps import (
-    can_be_diagram,
-    find_diagrams,
+    find_diagram,
     takes_diagrams,
+    why_no_diagram,
 )
 from tdaxai.landscapeshap.inputs.pipeline import KnownPipeline
 from tdaxai.landscapeshap.inputs.samples import SampleDiagram
 from tdaxai.landscapeshap.structure import fit_marks
 from tdaxai.models.model import Model
 from tdaxai.models.steps import flatten
-from tdaxai.topology.diagram import read_diagram
+from tdaxai.topology.diagram import DiagramLike
 
 
 class Route:
@@ -100,16 +100,13 @@ class Reading:
 
     def route(self, sample: SampleDiagram | None = None) -> Route:
         """The pipeline as it is cut for a sample, or for a diagram that is given as one."""
-        n_data_steps = int(self._starts_from_data) if sample is None else sample.n_data_steps
-        if n_data_steps not in self._routes:
-            self._routes[n_data_steps] = Route(self._steps, n_data_steps)
-        return self._routes[n_data_steps]
+        return self._route(int(self._starts_from_data) if sample is None else sample.n_data_steps)
 
     def are_data(self, samples: Sequence[Any]) -> bool:
         """Whether samples go through the user's own persistence step. One decides for all."""
         if not self.starts_with_function:
             return False
-        return self._starts_from_data or not all(map(can_be_diagram, samples))
+        return self._starts_from_data or any(map(why_no_diagram, samples))
 
     def read(self, samples: Sequence[Any]) -> list[SampleDiagram]:
         """The diagram of each sample."""
@@ -119,21 +116,36 @@ class Reading:
 
     def read_data(self, sample: Any) -> SampleDiagram:
         """The diagram that the user's own leading steps compute for a sample."""
-        found = find_diagrams(self._steps, [sample])
-        if found is not None:
-            n_data_steps, [diagram] = found
-            if n_data_steps not in self._routes:
-                self._routes[n_data_steps] = Route(self._steps, n_data_steps)
-            return self._routes[n_data_steps].intake.read_output(diagram)
-        advice = (
-            "The model's leading steps give no diagram for this sample. If one of them computes "
-            "both persistence and features, make it two steps."
-        )
+        fault = why_no_diagram(sample)
         try:
-            read_diagram(sample)
-        except ValueError as error:
-            raise ValueError(f"{error} {advice}") from None
-        raise ValueError(advice)
+            found = find_diagram(self._steps, sample)
+        except Exception as error:
+            if fault and not self._starts_from_data:
+                error.add_note(f"The sample was taken for data, since it is no diagram. {fault}")
+            raise
+        if found is None:
+            raise ValueError(
+                f"{fault or ''} The model's leading steps give no diagram for this sample. If one "
+                "of them computes both persistence and features, make it two steps.".lstrip()
+            )
+        n_data_steps, diagram = found
+        return self._route(n_data_steps).intake.read_output(diagram)
+
+    def read_diagram(self, diagram: DiagramLike) -> SampleDiagram:
+        """A diagram that skips the persistence step."""
+        intake = self.route().intake
+        sample = intake.read_diagram(diagram)
+        if self._starts_from_data and find_diagram(intake.rest, sample.whole_source()):
+            raise ValueError(
+                "Several leading steps give diagrams, so it is unclear which ones diagram=... "
+                "should skip. Explain the diagram with the steps that follow it, as model[2:]."
+            )
+        return sample
+
+    def _route(self, n_data_steps: int) -> Route:
+        if n_data_steps not in self._routes:
+            self._routes[n_data_steps] = Route(self._steps, n_data_steps)
+        return self._routes[n_data_steps]
 
 
 def _as_steps(featurizer: Any, model: list[Step]) -> list[Step]:
