@@ -57,8 +57,8 @@ def close(actual, expected, atol=1e-9):
 
 
 def within_intervals(result, truth):
-    """Twice the half-widths hold every credit, and they are narrow enough to mean something."""
+    """The intervals, widened, hold every true credit, and are narrow enough to mean something."""
     half = result.upper - result.values
     assert (np.abs(result.values - truth) <= 2.5 * half + 1e-6 * np.abs(truth).max()).all()
     assert half.max() <= 0.1 * np.abs(truth).max()
-    close(result.base_value + result.values.sum(), result.prediction)
+    close(result.prediction - result.base_value, np.sum(truth), 1e-5 * np.abs(truth).sum() + 1e-9)

@@ -169,11 +169,7 @@ def _frame_columns(frame: nw.DataFrame[Any]) -> NDArray[Any]:
             f"but this table has {list(frame.columns)}. Rename them."
         )
     positions = [names.index(name) for name in ("birth", "death", *degree)]
-    try:
-        columns = [frame[:, position].cast(nw.Float64).to_numpy() for position in positions]
-    except (TypeError, ValueError, nw.exceptions.NarwhalsError) as error:
-        raise ValueError(f"A diagram is a table of numbers, and this is not: {error}") from None
-    return np.column_stack(columns)
+    return np.column_stack([frame[:, position].to_numpy() for position in positions])
 
 
 def _as_table(source: DiagramLike) -> Floats:

@@ -98,9 +98,18 @@ def test_deep_trees_on_bars_that_are_all_born_at_zero():
     diagrams = [np.column_stack([np.zeros(n), rng.random(n)]) for n in rng.integers(20, 200, 100)]
     forest = ensemble.ExtraTreesRegressor(3, random_state=0)
     model = make_pipeline(Landscape(15, 30), forest).fit(diagrams, rng.random(100))
-    result = DiagramExplainer(model, max_states=10**6).explain(max(diagrams, key=len))
+    diagram = max(diagrams, key=len)
+    result = DiagramExplainer(model, max_states=10**6).explain(diagram)
     assert result.method == "trees"
-    close(result.base_value + result.values.sum(), result.prediction)
+    close(result.values.sum(), np.diff(model.predict([diagram[:0], diagram]))[0])
+
+
+def test_the_kernel_resumes_where_it_paused(monkeypatch):
+    monkeypatch.setattr("tdaxai.landscapeshap.trees.credit.WORK_PER_CALL", 1)
+    diagram = random_diagram(7)
+    result = DiagramExplainer(FOREST).explain(diagram)
+    assert result.method == "trees"
+    close(result.values, credit(FOREST.predict, diagram))
 
 
 def test_a_tree_without_a_split_gives_no_credit():

@@ -65,10 +65,10 @@ def test_known_featurizers(name, estimator):
     model = fit([*KNOWN[name](), StandardScaler()], estimator())
     explainer = DiagramExplainer(model)
     result = explainer.explain(DIAGRAM)
-    empty = result.base_value if name in ("persim", "atol") else None
-    expected = credit(predictions(model), DIAGRAM, empty)
+    expected = credit(predictions(model), DIAGRAM)
+    close(result.base_value, predictions(model)([DIAGRAM[:0], DIAGRAM])[0])
     assert result.method == ("closed form" if estimator is Ridge else "enumeration")
-    assert not any("no known structure" in note for note in result.notes)
+    assert not any("called as it is" in note for note in result.notes)
     close(result.values, expected)
     sampled = explainer.explain(DIAGRAM, method="sampling", n_samples=2048)
     assert not any("departs" in note for note in sampled.notes)
@@ -76,31 +76,39 @@ def test_known_featurizers(name, estimator):
 
 
 @pytest.mark.parametrize(
-    "steps",
+    ("steps", "is_undefined"),
     [
-        [gd.Silhouette(resolution=8)],
-        [gd.Entropy()],
-        [gd.TopologicalVector(4)],
-        [gd.ProminentPoints(True, num_pts=3), gd.Landscape(2, 9)],
-        [image(), Normalizer()],
-        [
-            gd.ProminentPoints(True, num_pts=3),
-            PersistenceImager(pixel_size=1),
-            FunctionTransformer(unroll),
-        ],
+        ([gd.Silhouette(resolution=8)], False),
+        ([gd.Entropy()], False),
+        ([gd.TopologicalVector(4)], False),
+        ([FunctionTransformer(lambda diagrams: [d.max(axis=0) for d in diagrams])], True),
+        ([gd.ProminentPoints(True, num_pts=3), gd.Landscape(2, 9)], False),
+        ([gd.Atol(KMeans(3, n_init=1, random_state=0), "iidproba")], False),
+        ([image(), Normalizer()], False),
+        (
+            [
+                gd.ProminentPoints(True, num_pts=3),
+                PersistenceImager(pixel_size=1),
+                FunctionTransformer(unroll),
+            ],
+            False,
+        ),
     ],
 )
-def test_other_featurizers(steps):
+def test_other_featurizers(steps, is_undefined):
     model = fit(steps, Ridge())
     result = DiagramExplainer(model).explain(DIAGRAM)
     close(result.prediction, model.predict([DIAGRAM])[0])
-    close(result.values, credit(predictions(model), DIAGRAM, result.base_value))
+    zeros = np.zeros((1, model[-1].n_features_in_))
+    empty = model[-1].predict(zeros)[0] if is_undefined else None
+    assert is_undefined == any("undefined" in note for note in result.notes)
+    close(result.values, credit(predictions(model), DIAGRAM, empty))
 
 
 def test_a_known_featurizer_that_acts_unexpectedly_is_called_as_it_is():
     model = fit([gd.Landscape(2, 9, sample_range=[8, 0])], Ridge())
     [result] = DiagramExplainer(model).explain_many([DIAGRAM])
-    assert "called as it is" in result.notes[-1]
+    assert "called as it is" in " ".join(result.notes)
     close(result.values, credit(predictions(model), DIAGRAM))
 
 
@@ -226,4 +234,4 @@ def test_a_kernel_on_diagrams():
     diagrams, y = training_set(0)
     model = make_pipeline(kernel, SVR(kernel="precomputed")).fit(diagrams[:10], y[:10])
     result = DiagramExplainer(model).explain(DIAGRAM[:4])
-    close(result.values, credit(model.predict, DIAGRAM[:4], result.base_value))
+    close(result.values, credit(model.predict, DIAGRAM[:4], model[-1].intercept_[0]))

@@ -204,7 +204,7 @@ def _without_nan(table: Table, diagrams: Sequence[DiagramLike], gaps: Bools) -> 
     """Features with 0 for NaN, unless an infinite bar may be its cause."""
     values = as_numbers(table)
     undefined = pd.isna(values)
-    rows = np.flatnonzero(undefined.any(axis=1))
+    rows = np.flatnonzero(undefined.any(axis=1)).tolist()
     if any(np.isinf(read_diagram(diagrams[row]).points).any() for row in rows):
         raise UndefinedFeaturesError("The featurizer gives NaN for an infinite bar.")
     gaps[rows] = True
