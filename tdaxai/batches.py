@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config, wrap_non_picklable_objects
 from joblib.parallel import get_active_backend
 
-from tdaxai.interrupts import stop_calls_in_threads
+from tdaxai.interrupts import abandoned_when
 
 Shared = TypeVar("Shared")
 Result = TypeVar("Result")
@@ -58,8 +58,6 @@ def spread(
     except BaseException as error:
         job.is_abandoned = True
         outcomes.close()
-        if is_parallel and isinstance(error, KeyboardInterrupt):
-            stop_calls_in_threads()
         vars(error)["finished"] = dict(sorted(finished.items()))
         if finished:
             error.add_note(f"The {len(finished)} finished results are in this error's `finished`.")
@@ -170,7 +168,7 @@ def _attempt_on_worker(
     job: _Job[Shared, Result], batch: _Batch
 ) -> list[tuple[int, Result | Exception]]:
     # Inside Dask, a forest would otherwise use all cores and add its trees in any order.
-    with parallel_config(backend="sequential"):
+    with parallel_config(backend="sequential"), abandoned_when(lambda: job.is_abandoned):
         return list(job.attempt(batch))
 
 

@@ -6,6 +6,7 @@ module: it neither forks nor imports the user's script.
 """
 
 import atexit
+import logging
 import multiprocessing
 import os
 import pickle
@@ -15,8 +16,9 @@ import sys
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
@@ -26,6 +28,8 @@ BRIEF_SECONDS = 1.5
 # After a longer call the helper ends: that gives its memory back, and a new start costs little.
 RETIRE_AFTER_SECONDS = 10.0
 POLL_SECONDS = 0.05
+
+_is_abandoned: ContextVar[Callable[[], bool]] = ContextVar("is_abandoned", default=lambda: False)
 
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import _serve; _serve()"
 
@@ -42,7 +46,7 @@ def call_interruptibly(function: Callable[..., Result], *arguments: Any, seconds
         What it is given.
     seconds : float
         A generous guess at the longest time for which the call stays inside compiled code, such as
-        `Filtration.seconds` makes. Up to `BRIEF_SECONDS`, the call is an ordinary one. So it is in
+        `topology.gudhi_steps` makes. Up to `BRIEF_SECONDS` the call is an ordinary one, as it is in
         a worker process, which its owner stops.
 
     Raises
@@ -81,10 +85,17 @@ def is_worker_process() -> bool:
     return multiprocessing.parent_process() is not None
 
 
-def stop_calls_in_threads() -> None:
-    """End the long calls that other threads wait for, since only the main one is interrupted."""
-    for helper in list(_busy):
-        helper.stop()
+@contextmanager
+def abandoned_when(condition: Callable[[], bool]) -> Iterator[None]:
+    """In this block, end a long call with `InterruptedError` once a condition holds.
+
+    It is for worker threads, since a keyboard interrupt only reaches the main one.
+    """
+    token = _is_abandoned.set(condition)
+    try:
+        yield
+    finally:
+        _is_abandoned.reset(token)
 
 
 class _Helper:
@@ -106,6 +117,8 @@ class _Helper:
         )
         courier.start()
         while courier.is_alive():
+            if _is_abandoned.get()():
+                raise InterruptedError("Nobody waits for this result.")
             courier.join(POLL_SECONDS)
         return answers[0]
 
@@ -159,6 +172,8 @@ def _serve() -> None:
     """The helper's main loop, which ends when its parent closes the pipe."""
     # A terminal and Jupyter signal the whole process group, but the parent decides.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # The parent shows progress, and a notebook would show a message from here in red.
+    logging.getLogger("tdaxai").addHandler(logging.NullHandler())
     with os.fdopen(os.dup(1), "wb") as answers, suppress(EOFError):
         # What a library prints must not end up among the answers.
         os.dup2(2, 1)

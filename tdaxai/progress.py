@@ -224,3 +224,6 @@ if _is_notebook():
     import tqdm.notebook as _  # noqa: F401
 
     logging.getLogger("tdaxai").addHandler(_Remarks())
+elif is_worker_process():
+    # A worker's standard error is its parent's, which may be a notebook.
+    logging.getLogger("tdaxai").addHandler(logging.NullHandler())

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 
 import joblib
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 import tdaxai as tx
+from tdaxai.batches import spread
 
 ROWS = np.random.default_rng(0).normal(size=(24, 15))
 
@@ -36,13 +38,13 @@ def cases():
     ]
 
 
-@pytest.mark.parametrize("backend", ["threading", "loky", "dask"])
+@pytest.mark.parametrize("backend", ["threading", "loky", "multiprocessing", "dask"])
 def test_every_backend_gives_the_same_numbers(cases, cluster, backend):
     clouds, persistence = cases[0][1], tx.Persistence("alpha", n_jobs=2)
     with joblib.parallel_config(backend=backend):
-        spread = [explainer.explain_many(samples, n_jobs=2) for explainer, samples in cases]
+        from_workers = [explainer.explain_many(samples, n_jobs=2) for explainer, samples in cases]
         diagrams = persistence.fit_transform(clouds)
-    for (explainer, samples), results in zip(cases, spread, strict=True):
+    for (explainer, samples), results in zip(cases, from_workers, strict=True):
         for alone, result in zip(explainer.explain_many(samples), results, strict=True):
             np.testing.assert_array_equal(result.values, alone.values)
             assert (result.base_value, result.prediction) == (alone.base_value, alone.prediction)
@@ -114,3 +116,47 @@ def test_an_interrupt_keeps_finished_work():
     with pytest.raises(KeyboardInterrupt):
         explainer.explain_many(ROWS)
     assert list(explainer.finished) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("backend", ["threading", "loky", "multiprocessing", "dask"])
+def test_every_backend_takes_a_lambda_and_names_a_bad_sample(cluster, backend):
+    clouds = np.random.default_rng(0).random((20, 8, 2))
+    step = tx.Persistence("rips", 0, metric=lambda a, b: np.abs(a - b).sum(), n_jobs=2)
+    expected = tx.Persistence("rips", 0, metric="cityblock").fit_transform(clouds)
+    with joblib.parallel_config(backend=backend):
+        np.testing.assert_array_equal(step.fit_transform(iter(clouds)), expected)
+        clouds[13, 0, 0] = np.nan
+        with pytest.raises(ValueError, match=r"^Sample 13: "):
+            step.transform(clouds)
+
+
+@pytest.mark.parametrize("outer", ["threading", "loky", "multiprocessing", "dask"])
+def test_workers_inside_workers(cluster, outer):
+    clouds = np.random.default_rng(0).random((4, 8, 2))
+    step = tx.Persistence("alpha", 0, n_jobs=2).fit(clouds)
+    with joblib.parallel_config(backend=outer):
+        copies = joblib.Parallel(2)(joblib.delayed(step.transform)(clouds) for _ in range(2))
+    np.testing.assert_array_equal(copies, [step.set_params(n_jobs=1).transform(clouds)] * 2)
+
+
+def test_threads_drop_their_batches_after_an_error():
+    has_begun, has_failed, has_ended = threading.Event(), threading.Event(), threading.Event()
+    done = []
+
+    def work(_, samples):
+        if samples[0] == 0:
+            has_begun.wait(30)
+            raise RuntimeError
+        try:
+            has_begun.set()
+            has_failed.wait(30)
+            for sample in samples:
+                done.append(sample)
+                yield sample
+        finally:
+            has_ended.set()
+
+    with joblib.parallel_config(backend="threading"), pytest.raises(RuntimeError):
+        spread(work, None, range(20), n_jobs=2, batch_size=10)
+    has_failed.set()
+    assert has_ended.wait(30) and done == [10]

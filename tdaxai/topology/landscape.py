@@ -1,18 +1,26 @@
-"""Persistence landscapes as a scikit-learn transformer."""
+"""Persistence landscapes as a scikit-learn transformer.
 
+Bubenik, "Statistical topological data analysis using persistence landscapes" (2015).
+"""
+
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from tdaxai.compiled import Floats, Ints
+from tdaxai.progress import progress
+from tdaxai.topology.costs import Cost
 from tdaxai.topology.diagram import Diagram, read_diagrams
 from tdaxai.topology.tents import landscape_layers, read_grid
 
 MAX_COLUMNS = 10_000_000
+WAY_OUT = "Use fewer layers or grid points."
 
 
 class Landscape(TransformerMixin, BaseEstimator):
@@ -47,55 +55,74 @@ class Landscape(TransformerMixin, BaseEstimator):
     """
 
     def __init__(
-        self, n_layers: int = 15, grid: Any = 100, dims: Any = None, spacing: str = "adaptive"
+        self,
+        n_layers: int = 15,
+        grid: ArrayLike = 100,
+        dims: int | Sequence[int] | None = None,
+        spacing: str = "adaptive",
     ) -> None:
         self.n_layers = n_layers
         self.grid = grid
         self.dims = dims
         self.spacing = spacing
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Choose the degrees and place the grid."""
+    def fit(self, X: Iterable[Any], y: object = None) -> Self:
+        """Choose the degrees and place the grid.
+
+        Parameters
+        ----------
+        X : iterable of diagrams
+            The training diagrams.
+        y
+            Ignored.
+
+        Returns
+        -------
+        Landscape
+            This transformer.
+        """
         check_scalar(self.n_layers, "n_layers", Integral, min_val=1)
         if self.spacing not in ("adaptive", "uniform"):
             raise ValueError(f"spacing is 'adaptive' or 'uniform', not {self.spacing!r}.")
-        diagrams = read_diagrams(X)
-        if self.dims is None:
-            self.dims_ = sorted({degree for diagram in diagrams for degree in diagram.degrees})
-        else:
-            self.dims_ = read_degrees(self.dims)
-        n_degrees = max(len(self.dims_), 1)
-        counted = isinstance(self.grid, Integral)
-        n_nodes = check_scalar(self.grid, "grid", Integral, min_val=1) if counted else None
-        if n_degrees * self.n_layers * (n_nodes or len(read_grid(self.grid))) > MAX_COLUMNS:
-            raise ValueError(
-                f"This landscape would have over {MAX_COLUMNS:,} columns. "
-                "Use fewer layers or grid points."
-            )
-        if n_nodes is None:
-            grids = [read_grid(self.grid)] * n_degrees
-        else:
-            bars = [[d.points[rows] for rows in self.rows_by_degree(d)] for d in diagrams]
-            grids = [
-                place_grid(np.concatenate(group), n_nodes, self.spacing)
-                for group in zip(*bars, strict=True)
-            ]
-        if not grids:
-            raise ValueError("There are no diagrams to place the grid on.")
-        self.grid_ = grids[0] if n_degrees == 1 else np.stack(grids)
+        with progress("Placing the grid"):
+            diagrams = read_diagrams(X)
+            if self.dims is None:
+                self.dims_ = sorted({degree for diagram in diagrams for degree in diagram.degrees})
+            else:
+                self.dims_ = read_degrees(self.dims)
+            grids = self._place_grids(diagrams)
+        self.grid_ = grids[0] if len(grids) == 1 else np.stack(grids)
         return self
 
-    def transform(self, X: Any) -> Floats:
-        """One row of landscape values per diagram."""
+    def transform(self, X: Iterable[Any]) -> Floats:
+        """Compute the diagrams' landscapes.
+
+        Parameters
+        ----------
+        X : iterable of diagrams
+            Each is an array of (birth, death) rows, or what ripser, gudhi or giotto-tda returns.
+
+        Returns
+        -------
+        ndarray
+            A row for each diagram, with the columns that `get_feature_names_out` names.
+        """
         check_is_fitted(self, "grid_")
-        diagrams = read_diagrams(X)
         grids = self.grids()
-        values = np.empty((len(diagrams), len(grids), self.n_layers, grids.shape[1]))
-        for index, diagram in enumerate(diagrams):
-            for block, rows in enumerate(self.rows_by_degree(diagram)):
-                points = diagram.points[rows]
-                values[index, block] = landscape_layers(points, grids[block], self.n_layers)
-        return values.reshape(len(diagrams), grids.size * self.n_layers)
+        n_columns = grids.size * self.n_layers
+        with progress("Computing landscapes", unit="diagrams") as task:
+            diagrams = read_diagrams(X)
+            task.total = len(diagrams)
+            subject = f"A table of {len(diagrams):,} landscapes with {n_columns:,} columns"
+            # One more row is needed while a landscape is computed.
+            Cost(subject, WAY_OUT, 8 * (len(diagrams) + 1) * n_columns).check()
+            values = np.empty((len(diagrams), len(grids), self.n_layers, grids.shape[1]))
+            for index, diagram in enumerate(diagrams):
+                for block, rows in enumerate(self.rows_by_degree(diagram)):
+                    points = diagram.points[rows]
+                    values[index, block] = landscape_layers(points, grids[block], self.n_layers)
+                task.advance()
+        return values.reshape(len(diagrams), n_columns)
 
     def grids(self) -> Floats:
         """The grid points, always with a row per degree."""
@@ -117,8 +144,8 @@ class Landscape(TransformerMixin, BaseEstimator):
             )
         return [slice(None)] * max(len(self.dims_), 1)
 
-    def get_feature_names_out(self, input_features: Any = None) -> Any:
-        """Names such as ``H1_layer2_node17``."""
+    def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
+        """The names of the columns, such as ``H1_layer2_node17``. `input_features` is ignored."""
         check_is_fitted(self, "grid_")
         names = [
             f"{prefix}layer{layer + 1}_node{node}"
@@ -128,8 +155,31 @@ class Landscape(TransformerMixin, BaseEstimator):
         ]
         return np.array(names, dtype=object)
 
+    def _place_grids(self, diagrams: list[Diagram]) -> list[Floats]:
+        """A grid for each degree in use."""
+        n_degrees = max(len(self.dims_), 1)
+        if not isinstance(self.grid, Integral):
+            positions = read_grid(self.grid)
+            self._check_width(n_degrees * len(positions))
+            return [positions] * n_degrees
+        n_nodes = check_scalar(self.grid, "grid", Integral, min_val=1)
+        self._check_width(n_degrees * n_nodes)
+        if not diagrams:
+            raise ValueError("There are no diagrams to place the grid on.")
+        bars_by_diagram = [
+            [diagram.points[rows] for rows in self.rows_by_degree(diagram)] for diagram in diagrams
+        ]
+        return [
+            place_grid(np.concatenate(bars_of_degree), n_nodes, self.spacing)
+            for bars_of_degree in zip(*bars_by_diagram, strict=True)
+        ]
 
-def read_degrees(dims: Any) -> list[int]:
+    def _check_width(self, n_nodes: int) -> None:
+        if self.n_layers * n_nodes > MAX_COLUMNS:
+            raise ValueError(f"This landscape would have over {MAX_COLUMNS:,} columns. {WAY_OUT}")
+
+
+def read_degrees(dims: ArrayLike) -> list[int]:
     """One degree or several, as a sorted list."""
     degrees = np.atleast_1d(dims)
     if degrees.dtype.kind not in "iu" or degrees.ndim != 1 or (degrees < 0).any():
@@ -138,13 +188,19 @@ def read_degrees(dims: Any) -> list[int]:
 
 
 def place_grid(bars: Floats, n_nodes: int, spacing: str) -> Floats:
-    """Spread grid points over the range in which the bars are born and die."""
+    """Spread grid points over the range in which the bars are born and die.
+
+    With adaptive spacing, their density follows the cube root of the number of bars alive.
+    """
     bars = bars[bars[:, 0] < bars[:, 1]]
     events = np.unique(bars[np.isfinite(bars)])
     if len(events) < 2:
         return np.linspace(0.0, 1.0, n_nodes) + events.sum()
     if spacing == "uniform":
         return np.linspace(events[0], events[-1], n_nodes)
-    born, dead = (np.sort(ends).searchsorted(events[:-1], side="right") for ends in bars.T)
-    mass = np.concatenate([[0.0], np.cumsum(np.cbrt(born - dead) * np.diff(events))])
-    return np.interp((np.arange(n_nodes) + 0.5) / n_nodes * mass[-1], mass, events)
+    n_born = np.sort(bars[:, 0]).searchsorted(events[:-1], side="right")
+    n_dead = np.sort(bars[:, 1]).searchsorted(events[:-1], side="right")
+    density = np.cbrt(n_born - n_dead)
+    mass = np.concatenate([[0.0], np.cumsum(density * np.diff(events))])
+    quantiles = (np.arange(n_nodes) + 0.5) / n_nodes
+    return np.interp(quantiles * mass[-1], mass, events)

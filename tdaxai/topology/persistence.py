@@ -1,25 +1,34 @@
 """Persistent homology as a scikit-learn transformer."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from numbers import Real
-from typing import Any, Self
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from tdaxai.batches import spread
 from tdaxai.compiled import Floats
+from tdaxai.progress import progress
+from tdaxai.topology.distances import Metric
 from tdaxai.topology.filtrations import Filtration
 from tdaxai.topology.landscape import read_degrees
+
+# The automatic threshold is this share of that percentile of the deaths, as in Milićević,
+# "LandscapeSHAP".
+NOISE_SHARE = 0.02
+NOISE_PERCENTILE = 99
 
 
 class Persistence(TransformerMixin, BaseEstimator):
     """Turn point clouds, distance matrices or images into persistence diagrams.
 
     A diagram is an array of (birth, death) rows, longest bar first. If `dims` is a list, rows
-    go by degree, which is a third column. Coefficients are in Z/2.
+    go by degree, which is a third column. Coefficients are in Z/2. A sample whose complex would
+    not fit in memory is refused.
 
     Parameters
     ----------
@@ -38,6 +47,7 @@ class Persistence(TransformerMixin, BaseEstimator):
         Keep the one H0 bar that never dies.
     max_edge : float
         For Rips: stop at this distance. Bars still alive get the death inf; later ones are missed.
+        Only the pairs within it are stored, so a small one allows many more points.
 
     Attributes
     ----------
@@ -56,8 +66,8 @@ class Persistence(TransformerMixin, BaseEstimator):
     def __init__(
         self,
         complex: str,
-        dims: Any = 1,
-        metric: Any = "euclidean",
+        dims: int | Sequence[int] = 1,
+        metric: Metric = "euclidean",
         min_persistence: float | str = 0,
         n_jobs: int | None = None,
         *,
@@ -80,61 +90,99 @@ class Persistence(TransformerMixin, BaseEstimator):
             raise ValueError(f"metric and max_edge apply to 'rips', not to {self.complex!r}.")
         return Filtration(self.complex, self.metric, self.max_edge)
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Set the noise threshold; only "auto" has to compute the diagrams for that."""
-        self._fit_threshold(self._diagrams(X) if self.min_persistence == "auto" else [])
+    def fit(self, X: Iterable[ArrayLike], y: object = None) -> Self:
+        """Set the noise threshold. Only "auto" has to compute the diagrams for that.
+
+        Parameters
+        ----------
+        X : iterable of array-like
+            The training samples.
+        y
+            Ignored.
+
+        Returns
+        -------
+        Persistence
+            This transformer.
+        """
+        self.filtration()
+        diagrams = self._diagrams(X) if self.min_persistence == "auto" else []
+        self.min_persistence_ = self._threshold(diagrams)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> list[Floats]:
-        """Fit and transform, computing each diagram once."""
+    def fit_transform(self, X: Iterable[ArrayLike], y: object = None) -> list[Floats]:
+        """As `fit` and then `transform`, but computing each diagram once."""
         diagrams = self._diagrams(X)
-        self._fit_threshold(diagrams)
-        return self._denoise(diagrams)
+        self.min_persistence_ = self._threshold(diagrams)
+        return self._drop_noise(diagrams)
 
-    def transform(self, X: Any) -> list[Floats]:
-        """One diagram per sample."""
+    def transform(self, X: Iterable[ArrayLike]) -> list[Floats]:
+        """Compute the samples' diagrams.
+
+        Parameters
+        ----------
+        X : iterable of array-like
+            Clouds with a row per point, distance matrices or images. Their sizes may differ.
+
+        Returns
+        -------
+        list of ndarray
+            A diagram for each sample.
+        """
         check_is_fitted(self)
-        return self._denoise(self._diagrams(X))
+        return self._drop_noise(self._diagrams(X))
 
     def set_output(self, *, transform: str | None = None) -> Self:
-        """Diagrams are always arrays; this lets a whole pipeline's output be set."""
+        """Change nothing, since diagrams are arrays. This lets a whole pipeline's output be set."""
         return self
 
-    def _diagrams(self, X: Any) -> list[Floats]:
-        settings = self.filtration(), read_degrees(self.dims), self.keep_infinite
-        return spread(_diagrams, settings, X, self.n_jobs)
+    def _diagrams(self, X: Iterable[ArrayLike]) -> list[Floats]:
+        """Each sample's bars, however short, as rows of birth, death and degree."""
+        request = _Request(self.filtration(), read_degrees(self.dims), self.keep_infinite)
+        total = len(X) if isinstance(X, Sized) else None
+        with progress("Computing persistence", total, "samples") as task:
+            return spread(_Request.diagrams, request, X, self.n_jobs, on_result=task.advance)
 
-    def _fit_threshold(self, diagrams: list[Floats]) -> None:
-        self.filtration()
+    def _threshold(self, diagrams: list[Floats]) -> float:
+        """The length below which a bar is noise."""
         if isinstance(self.min_persistence, Real) and self.min_persistence >= 0:
-            self.min_persistence_ = float(self.min_persistence)
-        elif self.min_persistence == "auto":
-            births, deaths, _ = np.concatenate([np.empty((0, 3)), *diagrams]).T
-            origin = births.min(initial=np.inf) if self.complex == "cubical" else 0.0
-            deaths = deaths[np.isfinite(deaths)] - origin
-            self.min_persistence_ = 0.02 * float(np.percentile(deaths, 99)) if len(deaths) else 0.0
-        else:
+            return float(self.min_persistence)
+        if self.min_persistence != "auto":
             raise ValueError(
                 f"min_persistence is 'auto' or a number from 0 up, not {self.min_persistence!r}."
             )
+        births, deaths, _ = np.concatenate([np.empty((0, 3)), *diagrams]).T
+        deaths = deaths[np.isfinite(deaths)]
+        if not len(deaths):
+            return 0.0
+        origin = births.min() if self.complex == "cubical" else 0.0
+        return NOISE_SHARE * float(np.percentile(deaths - origin, NOISE_PERCENTILE))
 
-    def _denoise(self, diagrams: list[Floats]) -> list[Floats]:
-        width = 3 if np.ndim(self.dims) else 2
-        return [d[d[:, 1] - d[:, 0] >= self.min_persistence_, :width] for d in diagrams]
+    def _drop_noise(self, diagrams: list[Floats]) -> list[Floats]:
+        """The diagrams without short bars, and without degrees if `dims` is one number."""
+        n_columns = 3 if np.ndim(self.dims) else 2
+        return [
+            rows[rows[:, 1] - rows[:, 0] >= self.min_persistence_, :n_columns] for rows in diagrams
+        ]
 
 
-def _diagrams(settings: tuple[Filtration, list[int], bool], samples: list[Any]) -> Iterator[Floats]:
-    return (_diagram(sample, *settings) for sample in samples)
+class _Request(NamedTuple):
+    """What a worker needs to compute diagrams."""
 
+    filtration: Filtration
+    degrees: list[int]
+    keep_infinite: bool
 
-def _diagram(
-    sample: Any, filtration: Filtration, degrees: list[int], keep_infinite: bool
-) -> Floats:
-    groups = filtration.bars(filtration.read(sample), degrees)
-    rows = []
-    for degree, bars in zip(degrees, groups, strict=True):
-        bars = bars[np.lexsort([bars[:, 0], bars[:, 0] - bars[:, 1]])]
-        if degree == 0 and not keep_infinite:
-            bars = bars[1:]
-        rows.append(np.column_stack([bars, np.full(len(bars), degree)]))
-    return np.concatenate(rows)
+    def diagrams(self, samples: list[ArrayLike]) -> Iterator[Floats]:
+        """Each sample's rows of birth, death and degree."""
+        return map(self._diagram, samples)
+
+    def _diagram(self, sample: ArrayLike) -> Floats:
+        groups = self.filtration.bars(self.filtration.read(sample), self.degrees)
+        rows = []
+        for degree, bars in zip(self.degrees, groups, strict=True):
+            births, deaths = bars.T
+            longest_first = np.lexsort([births, births - deaths])
+            kept = longest_first[1:] if degree == 0 and not self.keep_infinite else longest_first
+            rows.append(np.column_stack([bars[kept], np.full(len(kept), degree)]))
+        return np.concatenate(rows)
