@@ -39,7 +39,7 @@ def explanation(result: Explanation, cycles: Cycles | None = None, n: int = 3) -
     charts = drawing_for(result).explanation(result)
     if cycles is not None:
         charts.insert(0, data_chart(cycles, result, result.top[:n].tolist()))
-    return figure(charts, result.describe())
+    return figure(charts, result.describe(), notes=result.notes)
 
 
 def heat_map(result: Explanation, cycles: Cycles) -> NotebookFigure:
@@ -68,7 +68,7 @@ def heat_map(result: Explanation, cycles: Cycles) -> NotebookFigure:
     ['Data', 'Diagram']
     """
     charts = [data_chart(cycles, result, heat=True), diagrams.diagram(result)]
-    return figure(charts, result.describe())
+    return figure(charts, result.describe(), notes=result.notes)
 
 
 def summary(results: Explanations) -> NotebookFigure:
@@ -217,7 +217,8 @@ def to_html(result: Explanation) -> str:
     >>> tx.plots.to_html(result)
     '<img alt="The prediction goes from 0 at the baseline to 11; exact (enumeration)." src=...'
     """
-    png = base64.b64encode(explanation(result)._repr_png_()).decode()
+    drawn = figure(drawing_for(result).explanation(result), result.describe())
+    png = base64.b64encode(drawn._repr_png_()).decode()
     picture = f'<img alt="{escape(result.describe())}" src="data:image/png;base64,{png}">'
     hidden = ["top", "rough", "pruned_at", "dim"]
     if not result.sampled:

@@ -35,17 +35,22 @@ class NotebookFigure(Figure):
         return buffer.getvalue()
 
 
-def figure(charts: Sequence[Chart], heading: str = "", columns: int = 3) -> NotebookFigure:
-    """Draw charts in a grid, under a heading."""
+def figure(
+    charts: Sequence[Chart], heading: str = "", columns: int = 3, notes: Sequence[str] = ()
+) -> NotebookFigure:
+    """Draw charts in a grid, with a heading above them and notes below."""
     columns = max(min(columns, len(charts)), 1)
     rows = max(math.ceil(len(charts) / columns), 1)
     width = max(PANEL_INCHES * columns, 5.2)
-    height = PANEL_INCHES * rows + (0.4 if heading else 0.0)
+    note_lines = textwrap.wrap(" ".join(notes), int(16 * width))
+    height = PANEL_INCHES * rows + (0.4 if heading else 0.0) + 0.15 * len(note_lines)
     page = NotebookFigure(figsize=(width, height))
     page.set_layout_engine("constrained", h_pad=0.1)
     if heading:
         lines = textwrap.fill(heading, int(13 * width))
         page.suptitle(lines, x=0.01, ha="left", fontsize=9.5, color=DARK, **PLAIN)
+    if note_lines:
+        page.supxlabel("\n".join(note_lines), x=0.01, ha="left", fontsize=7.5, color=SOFT, **PLAIN)
     for index, chart in enumerate(charts, 1):
         draw(chart, page.add_subplot(rows, columns, index))
     return page

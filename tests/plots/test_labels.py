@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from matplotlib.text import Text
+from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 
 import tdaxai as tx
@@ -113,3 +114,10 @@ def test_a_heat_map_spreads_settled_credit_only():
     assert top.note.endswith("Without 1 rough credit.")
     with pytest.raises(TypeError, match="the result is for features"):
         tx.plots.heat_map(TABLE, cycles)
+
+
+def test_a_figure_of_part_of_the_credit_says_so():
+    landscape = tx.Landscape(2, 9).fit([POINTS])
+    model = Ridge().fit(landscape.transform([POINTS, POINTS[:1]]), [1, 0])
+    part = tx.DiagramExplainer(model, landscape).flow(POINTS, layers=[2])
+    assert "part of the landscape" in text_of(part.plot())
