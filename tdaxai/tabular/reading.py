@@ -234,14 +234,15 @@ def _own_end(given: Given, dtypes: list[DType], shared: Format, matrix: Floats) 
     is_native = isinstance(shared.container, NativeFrame)
     is_same_kind = shared.container.name == "frame" and is_native == (given.native is not None)
     columns = list(shared.columns)
-    own_rows = np.array(matrix)
+    rows = own_rows = np.array(matrix)
     for at, (column, dtype) in enumerate(zip(shared.columns, dtypes, strict=True)):
         if column.levels is None and holds_numbers(dtype):
             is_foreign_null = is_native and not is_same_kind and is_nullable(column.dtype)
             columns[at] = column if is_foreign_null else Column(dtype)
         elif is_same_kind and _lists_other_categories(column.dtype, dtype):
+            own_rows = np.array(rows) if own_rows is rows else own_rows
             own_rows[:, at], columns[at] = encode(given.frame.iloc[:, at])
-    return End(np.array(matrix), Format(shared.container, tuple(columns)), own_rows)
+    return End(rows, Format(shared.container, tuple(columns)), own_rows)
 
 
 def _ends(table: "Table", shared: Format, samples: End | None) -> tuple[End, ...]:

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 import tdaxai as tx
 from differential import diagrams as topology
 from differential import oracle
-from differential.models import LIBRARIES, TASKS, draw_model
+from differential.models import LIBRARIES, TASKS, TWO_OUTPUTS, draw_model
 from differential.tables import SPARSE, draw_cells, draw_form, draw_relative, pick
 from differential.truths import DOUBLE, SINGLE, TableGame, Truth
 
@@ -83,7 +83,7 @@ def _require_numbers(subject, rows):
         raise Unusable(scores)
 
 
-def _draw_subject(rng, model, task):
+def _draw_subject(rng, model, task, words):
     """The model itself, one of its bound methods, or a function that hides it."""
     classes = oracle.classes_of(model, task)
     output = pick(rng, oracle.outputs_of(model, task))
@@ -92,6 +92,8 @@ def _draw_subject(rng, model, task):
         keywords = {"output": output} if rng.random() < 0.6 else {}
         if classes and rng.random() < 0.5:
             keywords["target"] = pick(rng, classes)
+        if TWO_OUTPUTS in words:
+            keywords["target"] = pick(rng, [0, 1])
         return Subject(
             model, word, keywords, classes, lambda *asked: oracle.own_scores(model, classes, *asked)
         )
@@ -134,7 +136,7 @@ def _table_case(rng, explainer, library):
     # LightGBM can abort the process on Arrow's text or categories, so they must be encoded.
     about["must_encode"] = library == "lightgbm" and form.is_arrow
     model, words = _as_user(draw_model, rng, library, task, X, signal[:N_TRAINING], **about)
-    subject = _draw_subject(rng, model, task)
+    subject = _draw_subject(rng, model, task, words)
 
     # Training rows tie with thresholds. Those corners are beyond a walk in small steps.
     is_unseen = rng.random() < (0.8 if explainer == "straight" else 0.4)
@@ -167,8 +169,10 @@ def _table_case(rng, explainer, library):
         keywords = {"path": explainer}
     keywords = subject.keywords | keywords
     game = TableGame(first, references, second, samples)
-    # An SVC's votes jump at slanted borders, which a walk along the axes shares out otherwise.
-    has_votes = task == "multiclass" and any("SVC(" in word for word in words)
+    # An SVC's votes and probabilities jump at slanted borders, which a walk along the axes
+    # shares out in another way.
+    machines = [word for word in words if word.startswith(("SVC(", "NuSVC("))]
+    has_votes = any(task == "multiclass" or "probability" in word for word in machines)
     # A booster can read a sparse zero as missing, which makes its feature discrete.
     has_blanks = form.container in SPARSE and library != "scikit-learn"
 
@@ -179,7 +183,7 @@ def _table_case(rng, explainer, library):
         can_walk = is_unseen and not has_votes and not has_blanks
         return game.straight(own, at) if can_walk else game.ends(own, at)
 
-    forms = [str(form)] if first == second else [f"{form} as {first} and a sample of {second}"]
+    forms = [str(form)] if first == second else [f"{form}, given as {first} and {second}"]
     return Case(
         explainer,
         library,
@@ -216,7 +220,7 @@ def _diagram_case(rng, explainer, library):
     signal = np.array([np.diff(each[:, :2]).clip(0, 1).sum() + each[0, 0] for each in diagrams])
     about = {"missing": np.isnan(features).any()}
     model, words = _as_user(draw_model, rng, library, task, features, signal, **about)
-    subject = _draw_subject(rng, model, task)
+    subject = _draw_subject(rng, model, task, words)
     _require_numbers(subject, features)
 
     subsets = [

@@ -33,6 +33,7 @@ from sklearn.pipeline import make_pipeline, make_union
 from differential.tables import pick
 
 TASKS = ["regression"] * 3 + ["binary"] * 2 + ["multiclass"]
+TWO_OUTPUTS = "two outputs"
 FEW = {"n_estimators": 4, "random_state": 0}
 
 # For each family: its regressors, its classifiers, and settings of which one is drawn.
@@ -98,7 +99,11 @@ SCIKIT_LEARN = {
             partial(svm.NuSVR, max_iter=999),
             kernel_ridge.KernelRidge,
         ],
-        [partial(svm.SVC, max_iter=999), partial(svm.NuSVC, max_iter=999)],
+        [
+            partial(svm.SVC, max_iter=999),
+            partial(svm.SVC, max_iter=999, probability=True),
+            partial(svm.NuSVC, max_iter=999),
+        ],
         [{"kernel": kernel} for kernel in ("rbf", "rbf", "linear", "poly", "sigmoid")],
     ),
     "network": (
@@ -291,6 +296,11 @@ def draw_model(rng, library, task, X, signal, *, coded=(), missing=False, must_e
         model, words = (_xgboost if library == "xgboost" else _lightgbm)(rng, task)
     labels = None if library == "xgboost" else pick(rng, [None, [5, 2, 9], ["no", "yes", "maybe"]])
     y = make_target(signal, task, labels)
+    if task == "regression" and rng.random() < 0.15:
+        y = np.column_stack([y, np.sqrt(y)])
+        words.append(TWO_OUTPUTS)
+    if coded and not steps and "categorical_features" in model.get_params():
+        model.set_params(categorical_features="from_dtype")
 
     if library in ("xgboost", "lightgbm") and not (steps or wrapper) and rng.random() < 0.3:
         return _stop_early(model, library, X, y, rng), [*words, "early stopping"]
