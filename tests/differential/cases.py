@@ -112,8 +112,10 @@ def _draw_subject(rng, model, task, words):
     return Subject(given, word, {}, None, scores)
 
 
-def _precision(library, *dtypes):
-    is_single = library.startswith("xgboost") or any("float32" in str(each) for each in dtypes)
+def _precision(library, words, *dtypes):
+    """XGBoost adds up in float32, and so does the linear model from which a booster starts."""
+    is_single = library.startswith("xgboost") or any("init=Ridge" in word for word in words)
+    is_single |= any("float32" in str(each) for each in dtypes)
     return SINGLE if is_single else DOUBLE
 
 
@@ -188,7 +190,7 @@ def _table_case(rng, explainer, library):
         explainer,
         library,
         [*forms, task, *words, subject.word, "explain" if many is None else "explain_many"],
-        _precision(library, *first.types, *second.types),
+        _precision(library, words, *first.types, *second.types),
         keywords,
         lambda: _explain(make(subject.model, background, **keywords), many, rows),
         truth,
@@ -199,7 +201,8 @@ def _table_case(rng, explainer, library):
 def _diagram_case(rng, explainer, library):
     task = pick(rng, TASKS)
     name = pick(rng, topology.FEATURIZERS)
-    diagrams, values = topology.draw_diagrams(rng, 40)
+    with_degrees = name == "tx.EulerCurve" or (name.startswith("tx.") and rng.random() < 0.4)
+    diagrams, values = topology.draw_diagrams(rng, 40, with_degrees)
     samples = diagrams
     head = []
     if name in topology.TRANSFORMERS and rng.random() < 0.25:
@@ -251,7 +254,7 @@ def _diagram_case(rng, explainer, library):
         explainer,
         library,
         [values, name, task, *words, subject.word, "explain" if many is None else "explain_many"],
-        _precision(library, features.dtype, samples[0].dtype),
+        _precision(library, words, features.dtype, samples[0].dtype),
         keywords,
         lambda: _explain(tx.DiagramExplainer(*arguments, **keywords), many, samples[:N_SAMPLES]),
         truth,

@@ -64,15 +64,17 @@ PERSISTENCE = {
 }
 
 
-def draw_diagrams(rng, count):
+def draw_diagrams(rng, count, with_degrees):
     """Diagrams of up to five points, and a word for their values."""
     values = pick(rng, ["float64", "float64", "float32", "rounded"])
     diagrams = []
     for size in rng.integers(2, 6, count):
         births = rng.random(size)
         diagram = np.column_stack([births, births + 0.1 + 0.5 * rng.random(size)])
+        if with_degrees:
+            diagram = np.column_stack([diagram, rng.integers(0, 2, size)])
         diagrams.append(diagram.round(1) if values == "rounded" else diagram.astype(values))
-    return diagrams, values
+    return diagrams, values + " with degrees" * with_degrees
 
 
 def features_of(featurizer, diagrams):

@@ -126,6 +126,7 @@ SCIKIT_LEARN = {
         [{}],
     ),
 }
+FAMILIES = [*SCIKIT_LEARN, "linear", "linear", "forest", "boosting"]
 XGBOOST_OBJECTIVES = {
     "regression": [
         {"objective": f"reg:{name}"}
@@ -289,7 +290,7 @@ def draw_model(rng, library, task, X, signal, *, coded=(), missing=False, must_e
     wrappers = [name for name, (tasks, _) in WRAPPERS.items() if task in tasks]
     wrapper = pick(rng, wrappers) if rng.random() < 0.4 else None
     if library == "scikit-learn":
-        model, words = _scikit_learn(rng, task, pick(rng, SCIKIT_LEARN))
+        model, words = _scikit_learn(rng, task, pick(rng, FAMILIES))
     elif library == "catboost":
         model, words = _catboost(rng, task, () if steps else coded)
     else:
