@@ -1,7 +1,9 @@
-"""The paper's guarantees: how far credit can move, and how many samples are surely enough."""
+"""The paper's guarantees: how far credit can move, and how many samples are surely enough.
+
+Theorems 3.9, 5.2 and 5.7 of Milićević, "LandscapeSHAP" (arXiv 2609.31469).
+"""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +14,19 @@ from tdaxai.landscapeshap.blocks import Block, SumBlock, TentBlock
 def rank_stability_bound(n_points: int, layer: int, shift: float) -> Floats:
     """How far the credit at each rank can move if no tent moves more than `shift` (Theorem 3.9).
 
-    Layers count from 1. The bound holds for ranks: a point that changes rank can move more.
+    Parameters
+    ----------
+    n_points : int
+        The number of points in the diagram.
+    layer : int
+        The layer of the landscape, counted from 1.
+    shift : float
+        The most that any tent's height changes.
+
+    Returns
+    -------
+    ndarray of shape (n_points,)
+        A bound for each rank, tallest first. A point that changes rank can move more.
 
     Examples
     --------
@@ -32,7 +46,7 @@ def stability_bound(blocks: list[Block], lipschitz: float, shift: float) -> floa
     return 2 * lipschitz * shift * sum(abs(b.factor) * b.n_layers * len(b.grid) for b in tents)
 
 
-def hoeffding_samples(sizes: Any, lipschitz: float, error: float, confidence: float) -> int:
+def hoeffding_samples(sizes: Floats, lipschitz: float, error: float, confidence: float) -> int:
     """Permutations that put all credits within `error` at once, at a confidence (Theorem 5.7).
 
     `sizes` holds the ℓ1 norm of each player's tent.

@@ -1,21 +1,34 @@
-"""Exact credit when the model is affine in the features (Theorems 3.3, 4.1 and 4.4)."""
+"""Exact credit when the model is affine in the features.
+
+Theorems 3.3, 4.1 and 4.4 of Milićević, "LandscapeSHAP" (arXiv 2609.31469).
+"""
 
 from numbers import Integral
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
 from tdaxai.compiled import Bools, Floats, Ints, kernel
 from tdaxai.landscapeshap.blocks import Block, SumBlock, TentBlock, check_table
-from tdaxai.topology.diagram import read_diagram
+from tdaxai.topology.diagram import DiagramLike, read_diagram
 from tdaxai.topology.tents import read_grid, tent_heights
 
+# The number of grid points that share one search for the tents near them.
 STRETCH = 10
 
 
-def landscape_shapley(diagram: Any, grid: Any, n_layers: int) -> Floats:
+def landscape_shapley(diagram: DiagramLike, grid: ArrayLike, n_layers: int) -> Floats:
     """Each point's Shapley value in each layer at each grid point, with no model (Theorem 3.3).
+
+    Parameters
+    ----------
+    diagram
+        A persistence diagram in any form.
+    grid : array-like
+        The grid points, in rising order.
+    n_layers : int
+        The number of layers.
 
     Returns
     -------
@@ -31,9 +44,9 @@ def landscape_shapley(diagram: Any, grid: Any, n_layers: int) -> Floats:
     """
     diagram = read_diagram(diagram)
     grid = read_grid(grid)
-    shape = len(diagram), check_scalar(n_layers, "n_layers", Integral, min_val=1), len(grid)
+    check_scalar(n_layers, "n_layers", Integral, min_val=1)
     check_table(len(diagram), n_layers * len(grid))
-    values = np.zeros(shape)
+    values = np.zeros((len(diagram), n_layers, len(grid)))
     dims = np.zeros(len(diagram)) if diagram.dims is None else diagram.dims
     for degree in np.unique(dims):
         rows = np.flatnonzero(dims == degree)
@@ -41,6 +54,7 @@ def landscape_shapley(diagram: Any, grid: Any, n_layers: int) -> Floats:
         order = np.argsort(-heights, axis=0)
         ranked = np.take_along_axis(heights, order, axis=0)
         gaps = -np.diff(ranked, axis=0, append=0.0) / np.arange(1, len(rows) + 1)[:, None]
+        # Adding zero turns -0.0 into 0.0.
         shares = gaps[::-1].cumsum(axis=0)[::-1] + 0.0
         by_point = np.take_along_axis(shares, order.argsort(axis=0), axis=0)
         # Layer k shares only the gaps from the k-th down, so the top k tents get the same.
@@ -65,9 +79,9 @@ def linear_credit(blocks: list[Block], weights: Floats, n_players: int) -> tuple
 
 def add_tent_credit(block: TentBlock, weights: Floats, credit: Floats, seen: Bools) -> None:
     """Add a landscape's credit under a weight per layer and grid point."""
-    births, deaths = block.points.T
-    orders = births.argsort(), (-deaths).argsort()
-    _share_gaps(block.points, *orders, block.grid, weights, block.players, credit, seen)
+    by_birth = block.points[:, 0].argsort()
+    by_death = (-block.points[:, 1]).argsort()
+    _share_gaps(block.points, by_birth, by_death, block.grid, weights, block.players, credit, seen)
 
 
 @kernel
@@ -92,7 +106,8 @@ def _share_gaps(
     rows = np.empty(2 * n + 4, np.uint64)
     heights = np.empty(2 * n + 4)
     worth = np.empty(n)
-    n_rising = n_near = np.uint64(0)
+    n_rising = np.uint64(0)
+    n_near = np.uint64(0)
     for node in range(len(grid)):
         at = grid[node]
         if node % STRETCH == 0:
@@ -100,26 +115,35 @@ def _share_gaps(
             until = grid[min(node + STRETCH, len(grid)) - 1]
             n_near = np.uint64(0)
             for index in range(n):
-                near[n_near] = row = np.uint64(by_birth[index])
+                row = np.uint64(by_birth[index])
+                near[n_near] = row
                 birth = points[row, 0]
                 death = points[row, 1]
                 n_near += np.uint64((birth < until) & (at - birth <= death - at))
             n_rising = n_near
             for index in range(n):
-                near[n_near] = row = np.uint64(by_death[index])
+                row = np.uint64(by_death[index])
+                near[n_near] = row
                 birth = points[row, 0]
                 death = points[row, 1]
                 n_near += np.uint64((death > at) & (death - until < until - birth))
-        rising = end = np.uint64(n + 1)
+        # The rising tents and then the falling ones, each tallest first and closed by a 0.
+        rising = np.uint64(n + 1)
+        end = rising
         for slot in range(n_rising):
-            rows[end] = row = near[slot]
-            heights[end] = rise = at - points[row, 0]
+            row = near[slot]
+            rise = at - points[row, 0]
+            rows[end] = row
+            heights[end] = rise
             end += np.uint64((rise > 0.0) & (rise <= points[row, 1] - at))
         heights[end] = 0.0
-        falling = end = end + one
+        end = end + one
+        falling = end
         for slot in range(n_rising, n_near):
-            rows[end] = row = near[slot]
-            heights[end] = fall = points[row, 1] - at
+            row = near[slot]
+            fall = points[row, 1] - at
+            rows[end] = row
+            heights[end] = fall
             end += np.uint64((fall > 0.0) & (fall < at - points[row, 0]))
         heights[end] = 0.0
         count = np.int64(end - rising - one)
@@ -133,7 +157,8 @@ def _share_gaps(
             falling = falling + np.uint64(not is_rising)
             layers += weights[rank, node] if rank < len(weights) else 0.0
             worth[rank] = layers / (rank + 1)
-        below = share = 0.0
+        below = 0.0
+        share = 0.0
         for from_last in range(count):
             place = np.uint64(count - 1 - from_last)
             share += (heights[place] - below) * worth[place]

@@ -1,4 +1,7 @@
-"""The smallest game of all: one layer of a landscape at one grid point."""
+"""The game of one layer of a landscape at one grid point.
+
+Theorem 3.3 of Milićević, "LandscapeSHAP" (arXiv 2609.31469).
+"""
 
 from typing import NamedTuple
 

@@ -64,9 +64,17 @@ def test_a_function_sees_only_the_container_and_dtype_that_it_was_given(diagram)
     assert seen == {form(diagram)}
 
 
-def test_a_function_written_for_arrays_takes_a_list_too():
-    result = DiagramExplainer(first_column, lambda d: d[:, 1].sum()).explain([(0, 1), (1, 4)])
-    close(result.values, [1, 4])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda diagram: diagram[:, 1].sum() + 1,
+        lambda diagram: np.array(diagram)[:, 1].sum() + 1,
+        lambda diagram: sum(death for _, death in diagram) + 1 if diagram else 1,
+    ],
+)
+def test_functions_written_for_arrays_or_for_lists_take_a_list(function):
+    result = DiagramExplainer(first_column, function).explain([(0, 1), (1, 4)])
+    close([result.base_value, *result.values], [1, 1, 4])
 
 
 def test_a_function_cannot_write_to_the_users_diagram():

@@ -183,3 +183,12 @@ def test_a_column_per_degree(output, columns, vectorizer):
 
     close(result.prediction, model.predict(samples)[0])
     close(result.values, credit(score, np.column_stack([result.points, result.dims])))
+
+
+def test_a_long_call_of_gudhi_is_made_where_an_interrupt_can_end_it(monkeypatch):
+    model = by_degree(RipsPersistence([0, 1]), list(RNG.random((10, 25, 2))))
+    expected = model.predict(CLOUDS[:1])[0]
+    monkeypatch.setattr("tdaxai.interrupts.BRIEF_SECONDS", 0.0)
+    # Only another process has the real method.
+    monkeypatch.setattr(RipsPersistence, "transform", None)
+    close(DiagramExplainer(model).explain(CLOUDS[0]).prediction, expected)

@@ -84,7 +84,7 @@ class Leaf:
     def blocks(self, selection: Selection, start: int = 0, weight: float = 1.0) -> list[Block]:
         """How a selection fills the columns, in an average whose players count from `start`."""
         step = self.vectorizer
-        players = selection.players + start
+        players = selection.players + start if start else selection.players
         if not len(players):
             return []
         if not self.is_landscape:
@@ -104,7 +104,7 @@ class Leaf:
         """For each of the vectorizer's grids, the players whose bars run past its end."""
         step = self.vectorizer
         deaths = selection.points[:, 1]
-        if not hasattr(step, "grid_"):
+        if not hasattr(step, "grid_") or not len(deaths) or deaths.max() <= min(self._grid_ends):
             return []
         if not self.is_landscape:
             # A curve counts an infinite bar at every grid point, which loses nothing.

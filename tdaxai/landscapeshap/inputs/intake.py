@@ -11,7 +11,7 @@ from sklearn.compose import ColumnTransformer
 
 from tdaxai.compiled import Ints
 from tdaxai.landscapeshap.inputs.known_steps import Step, kind_of
-from tdaxai.landscapeshap.inputs.own_steps import Unroll
+from tdaxai.landscapeshap.inputs.own_steps import UNDEFINED, Unroll
 from tdaxai.landscapeshap.inputs.persistence_steps import (
     check_order,
     degrees_of,
@@ -189,18 +189,23 @@ class Intake:
             is_grouped = any(map(_takes_groups, self._firsts))
             table = inner.to_array().astype(_dtype_of(given))
             return self.read_output(with_arrays(source) if is_grouped else table)
-        if isinstance(source, np.ndarray) or is_frame(source) or self._accepts(source, inner):
-            return replace(self.read_output(inner), source=source)
-        return replace(self.read_output(inner), source=with_arrays(source))
+        sample = replace(self.read_output(inner), source=source)
+        if isinstance(source, np.ndarray) or is_frame(source):
+            return sample
+        # Plain lists stay lists, unless the steps do better on arrays, as many functions do.
+        arrays = replace(sample, source=with_arrays(source))
+        if len(inner) and self._accepts(sample.whole_source()):
+            takes_empty = self._accepts(sample.empty_source())
+            if takes_empty or not self._accepts(arrays.whole_source()):
+                return sample
+        return arrays
 
-    def _accepts(self, source: DiagramLike, inner: Diagram) -> bool:
-        """Whether the steps run on plain lists. Many functions are written for arrays only."""
-        if not len(inner):
-            return False
+    def _accepts(self, diagram: DiagramLike) -> bool:
+        """Whether the steps run on a diagram."""
         try:
             with np.errstate(all="ignore"):
-                Model(self.rest).scores([_copy(source, inner)])
-        except (AttributeError, IndexError, TypeError, ValueError):
+                Model(self.rest).scores([diagram])
+        except (AttributeError, TypeError, *UNDEFINED):
             return False
         return True
 

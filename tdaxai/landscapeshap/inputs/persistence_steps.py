@@ -14,6 +14,7 @@ from tdaxai.landscapeshap.inputs.unions import first_steps
 from tdaxai.models.steps import library_of, transform
 from tdaxai.topology.diagram import DiagramLike, is_frame, read_diagram
 from tdaxai.topology.filtrations import Filtration
+from tdaxai.topology.gudhi_steps import transform_interruptibly
 from tdaxai.topology.landscape import read_degrees
 from tdaxai.topology.persistence import Persistence
 
@@ -56,8 +57,12 @@ def filtration_of(step: Step) -> Filtration | None:
 
 def run_steps(steps: list[Step], samples: Sequence[Any]) -> list[Any]:
     """What some steps give for each sample."""
-    output = transform(steps, _as_batch(steps[0], samples))
-    return list_samples(output)
+    *before, last = steps
+    batch = transform(before, _as_batch(steps[0], samples))
+    if library_of(last) != "gudhi" or not is_persistence(last):
+        # A function may depend on this process's state, and `Persistence` looks after itself.
+        return list_samples(transform([last], batch))
+    return list_samples(transform_interruptibly(last, batch))
 
 
 def list_samples(samples: Any) -> list[Any]:

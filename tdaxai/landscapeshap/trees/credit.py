@@ -72,7 +72,8 @@ def tree_credit(counts: Counts, values: Floats, diagram: Diagram, max_states: in
 @cache
 def _quadrature_rules(n_orders: int) -> tuple[Ints, Floats, Floats]:
     """Gauss-Legendre rules on [0, 1], a row for each of the first orders."""
-    nodes, weights = np.zeros((2, n_orders, ORDERS[n_orders - 1]))
+    nodes = np.zeros((n_orders, ORDERS[n_orders - 1]))
+    weights = np.zeros_like(nodes)
     for row, order in enumerate(ORDERS[:n_orders]):
         nodes[row, :order], weights[row, :order] = special.roots_sh_legendre(order)
     return ORDERS[:n_orders], nodes, weights
