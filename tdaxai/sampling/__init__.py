@@ -1,1 +1,1 @@
-"""The one loop behind every estimate: running moments, intervals, stopping and pruning."""
+"""The one game and the one loop: enumeration, permutations, intervals, stopping and pruning."""

@@ -49,11 +49,12 @@ def enumerate_game(game: Game, reasons: Sequence[str] = ()) -> Estimate:
     cost = _cost(sizes)
     if np.isinf(cost):
         raise ValueError(" ".join([*reasons, _refusal(sizes.max(), len(sizes))]))
+    spent_before = game.n_evaluations
     values = np.zeros(game.n_players)
     for references, players in equal_groups(game, sizes, lambda size: 2**size):
         credits = enumerate_references(game, references, players)
         np.add.at(values, players, game.weights[references, None] * credits)
-    return Estimate.exactly(values, int(cost))
+    return Estimate.exactly(values, game.n_evaluations - spent_before)
 
 
 def count_differing(game: Game) -> Ints:

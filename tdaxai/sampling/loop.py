@@ -36,6 +36,7 @@ class EveryPlayer:
         self._settings = settings
 
     def judge(self, estimate: Estimate, draft: Explanation) -> Explanation:
+        """Fill in the draft's values, bounds and `converged`. Every player stays active."""
         values = estimate.mean
         total = draft.prediction - draft.base_value
         if not estimate.complete:

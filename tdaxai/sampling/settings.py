@@ -1,13 +1,15 @@
 """The keywords that every explainer shares."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
 
 from sklearn.utils import check_scalar
 
 METHODS = ("auto", "exact", "sampling", "plain")
 OUTPUTS = ("auto", "margin", "probability", "prediction")
+TOLERANCE = 0.02
+TOP_K_TOLERANCE = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,7 +18,7 @@ class Settings:
 
     Attributes
     ----------
-    target
+    target : label, int or None
         The class to explain, by label, or a column number for a function with several outputs.
         By default the positive class of two, else the class predicted for the sample.
     output : {"auto", "margin", "probability", "prediction"}
@@ -36,9 +38,16 @@ class Settings:
         The same seed gives the same numbers.
     k : int or None
         Find only the k players with the largest absolute credit, pruning the others.
+
+    Examples
+    --------
+    >>> Settings().precision, Settings(k=5).precision
+    (0.02, 0.05)
+    >>> Settings(n_samples=500).budget
+    500
     """
 
-    target: Any = None
+    target: Hashable = None
     output: str = "auto"
     method: str = "auto"
     n_samples: int | None = None
@@ -65,7 +74,7 @@ class Settings:
         """The tolerance in force."""
         if self.tolerance is not None:
             return self.tolerance
-        return 0.02 if self.k is None else 0.05
+        return TOLERANCE if self.k is None else TOP_K_TOLERANCE
 
     @property
     def budget(self) -> int:
@@ -73,7 +82,7 @@ class Settings:
         return self.n_samples or self.max_samples
 
 
-def check_choice(value: Any, name: str, choices: tuple[str, ...]) -> None:
+def check_choice(value: object, name: str, choices: tuple[str, ...]) -> None:
     """Refuse a keyword that is none of its choices."""
     if value not in choices:
         raise ValueError(f"{name} is one of {', '.join(map(repr, choices))}, not {value!r}.")

@@ -5,6 +5,10 @@ from scipy.stats import qmc
 
 from tdaxai.compiled import Floats, Ints, kernel
 
+TIME_BITS = 32
+PLAYER_BITS = 31
+N_ROUNDS = 2  # of the scramble, each with a key to add and two to multiply by
+
 
 class SobolOrders:
     """Each order is uniformly random, and those of one replicate are evenly spread.
@@ -14,19 +18,21 @@ class SobolOrders:
     """
 
     def __init__(self, n_players: int, n_replicates: int, rng: np.random.Generator) -> None:
-        self._engine = qmc.Sobol(min(n_players, qmc.Sobol.MAXDIM), scramble=False, bits=32)
-        self._keys = rng.integers(2**32, size=(n_replicates, 6, n_players))
+        self._engine = qmc.Sobol(min(n_players, qmc.Sobol.MAXDIM), scramble=False, bits=TIME_BITS)
+        self._keys = rng.integers(2**TIME_BITS, size=(n_replicates, 3 * N_ROUNDS, n_players))
 
     def draw(self, n_orders: int) -> tuple[Ints, Floats]:
         """The next orders of each replicate in turn, and the rising arrival times along them."""
         n_players = self._keys.shape[2]
-        points = (self._engine.random(n_orders) * 2**32).astype(np.int64)
+        points = (self._engine.random(n_orders) * 2**TIME_BITS).astype(np.int64)
         # Past SciPy's last dimension the first ones serve again, under other scrambles.
         points = points.take(np.arange(n_players), axis=1, mode="wrap")
         stamps = np.empty((len(self._keys), n_orders, n_players), dtype=np.int64)
         _scramble(points, self._keys, stamps)
         ranked = np.sort(stamps.reshape(-1, n_players), axis=1)
-        return ranked & (2**31 - 1), (ranked >> 31) * 2.0**-32
+        orders = ranked & (2**PLAYER_BITS - 1)
+        times = (ranked >> PLAYER_BITS) * 2.0**-TIME_BITS
+        return orders, times
 
 
 @kernel
@@ -40,11 +46,12 @@ def _scramble(points: Ints, keys: Ints, stamps: Ints) -> None:
         for row in range(len(points)):
             for player in range(points.shape[1]):
                 digits = _mirror(points[row, player])
-                for at in range(0, 6, 3):
+                for at in range(0, 3 * N_ROUNDS, 3):
                     digits += keys[replicate, at, player]
                     digits *= keys[replicate, at + 1, player] | 1
                     digits ^= digits * (keys[replicate, at + 2, player] << 1)
-                stamps[replicate, row, player] = (_mirror(digits & 0xFFFFFFFF) << 31) | player
+                time = _mirror(digits & 0xFFFFFFFF)
+                stamps[replicate, row, player] = (time << PLAYER_BITS) | player
 
 
 @kernel

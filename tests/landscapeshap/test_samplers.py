@@ -74,6 +74,12 @@ def test_sampled_credit_is_efficient_symmetric_and_zero_for_null_players(diagram
         assert result.lower[-1] == result.values[-1] == result.upper[-1] == 0
 
 
+@pytest.mark.parametrize(("n_visible", "method"), [(12, "enumeration"), (13, "sampling")])
+def test_up_to_twelve_visible_points_are_enumerated(n_visible, method):
+    diagram = np.vstack([random_diagram(n_visible), random_diagram(5) + 20])
+    assert DiagramExplainer(wavy, LANDSCAPE, n_samples=16).explain(diagram).method == method
+
+
 def test_the_plain_error_falls_as_one_over_root_n():
     explainer, diagram, sizes = DiagramExplainer(RIDGE), random_diagram(40), [10, 100, 1000]
     exact = explainer.explain(diagram).values

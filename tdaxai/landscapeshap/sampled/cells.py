@@ -9,7 +9,7 @@ from tdaxai.landscapeshap.blocks import Block, SumBlock, TentBlock, check_table
 from tdaxai.topology.tents import tent_spans
 
 # Inner steps after which a kernel returns and is called again, so that an interrupt gets through.
-MAX_WORK = 2**26
+MAX_WORK = 2**25
 NUMBERS_PER_CELL = 8  # held at once while a tent's cell is laid out
 
 
