@@ -175,3 +175,11 @@ def test_the_path_explorer_names_the_scale_and_the_method(opened):
         "The raw score goes from 0 at the baseline to 5; by numerical differentiation (straight)."
     )
     assert all("raw score" in panel.chart.note for panel in view.panels[:2])
+
+
+@pytest.mark.parametrize("kind", [tx.PathExplainer, tx.TopShapExplainer])
+def test_samples_are_a_frames_rows_by_position(opened, kind):
+    frame = pd.DataFrame({"u": [1.0, 2.0, 3.0], "v": [0.0, 5.0, 7.0]}, index=[2, 0, 1])
+    view = opened(tx.explore(kind(lambda rows: rows.u + rows.v, frame), frame, sample=2))
+    assert view.wait().explanation.prediction == 10
+    assert [row.u.item() for row in view.samples[1:]] == [2, 3]

@@ -1,20 +1,22 @@
 """The explorer for LandscapeSHAP."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
 import ipywidgets
 import numpy as np
-import pandas as pd
 import traitlets
 
 from tdaxai.landscapeshap.explainer import DiagramExplainer
+from tdaxai.landscapeshap.inputs.persistence_steps import list_samples
+from tdaxai.landscapeshap.inputs.samples import SampleDiagram
 from tdaxai.plots import credits, diagrams, runs
 from tdaxai.plots.chart import Chart, blank, extent, number
 from tdaxai.plots.data import data_chart
 from tdaxai.plots.style import INK, credit_colors
+from tdaxai.topology.cycles import Cycles
 from tdaxai.widgets.diagram import demo
 from tdaxai.widgets.diagram.refit import Refitter
 from tdaxai.widgets.diagram.scene import Scene
@@ -152,15 +154,14 @@ class DiagramExplorer(Explorer):
         size = self.n_layers, self.n_nodes
         return self._refit(name, *size) if any(size) else self.explainers[name]
 
-    def _read_sample(self, name: Any, index: int) -> tuple[Any, Any]:
+    def _read_sample(self, name: Any, index: int) -> tuple[SampleDiagram, Cycles | None]:
         explainer = self.explainers[name]
         sample = self.samples[index]
         players = explainer.players(sample)
         return players, explainer.cycles(sample, players=players) if explainer.has_cycles else None
 
-    def _list_samples(self, samples: Any) -> list[Any]:
-        # Iterating a DataFrame would give its column labels.
-        return list(samples.to_numpy() if isinstance(samples, pd.DataFrame) else samples)
+    def _list_samples(self, samples: Any) -> Sequence[Any]:
+        return list_samples(samples)
 
     def _stream(self) -> Iterator[Frame]:
         name = self.model

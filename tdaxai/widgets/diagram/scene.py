@@ -10,6 +10,7 @@ from tdaxai.compiled import Bools
 from tdaxai.explanation import Explanation
 from tdaxai.landscapeshap.blocks import TentBlock
 from tdaxai.landscapeshap.explainer import DiagramExplainer
+from tdaxai.landscapeshap.inputs.samples import SampleDiagram
 from tdaxai.topology.cycles import Cycles
 from tdaxai.widgets.shared.explorer import Frame
 
@@ -29,7 +30,7 @@ class Scene:
     """
 
     explainer: DiagramExplainer
-    everyone: Any
+    everyone: SampleDiagram
     cycles: Cycles | None
     kept: Bools
     whole: Explanation
@@ -40,7 +41,12 @@ class Scene:
 
     @classmethod
     def of(
-        cls, explainer: Any, everyone: Any, cycles: Cycles | None, removed: Any, target: Any
+        cls,
+        explainer: Any,
+        everyone: SampleDiagram,
+        cycles: Cycles | None,
+        removed: Any,
+        target: Any,
     ) -> "Scene":
         """Pose one diagram to an explainer."""
         rows = np.arange(len(everyone.diagram))

@@ -1,6 +1,6 @@
 """The explorer for path methods."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -14,13 +14,13 @@ from tdaxai.paths.geometry.routes import PATHS
 from tdaxai.plots import credits, runs
 from tdaxai.plots import paths as charts
 from tdaxai.plots.chart import Chart, blank
-from tdaxai.tabular.table import split_rows
 from tdaxai.widgets.paths import demo
 from tdaxai.widgets.paths.scene import OWN, Scene, Stage
 from tdaxai.widgets.paths.tabs import TAB_HEIGHT, Straying
 from tdaxai.widgets.shared.controls import button, menu, row, switch, tied
 from tdaxai.widgets.shared.explorer import Explorer, Frame
 from tdaxai.widgets.shared.panel import Panel
+from tdaxai.widgets.shared.rows import rows_of
 
 DRAGGED = ("point", "reference", "n_uniform")
 
@@ -168,8 +168,8 @@ class PathExplorer(Explorer):
         self._is_direct = change is not None and change.name in DRAGGED
         super()._restart(change, overlap=self._is_direct)
 
-    def _list_samples(self, samples: Any) -> list[Any]:
-        return split_rows(samples)
+    def _list_samples(self, samples: Any) -> Sequence[Any]:
+        return rows_of(samples)
 
     def _stream(self) -> Iterator[Frame]:
         stage = self._stage(self.model, self.sample, self.target, self.dataset, self.n_uniform)

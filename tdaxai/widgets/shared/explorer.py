@@ -1,6 +1,6 @@
 """What the three explorers share: named explainers, samples, and a player on their stream."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import ipywidgets
@@ -123,7 +123,7 @@ class Explorer(View):
         is_known = self.selected is not None and self.selected < len(self._result.values)
         return self.selected if is_known else None
 
-    def _list_samples(self, samples: Any) -> list[Any]:
+    def _list_samples(self, samples: Any) -> Sequence[Any]:
         """The samples one by one, each as the explainer's `explain` takes it."""
         raise NotImplementedError
 

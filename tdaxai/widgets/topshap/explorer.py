@@ -1,17 +1,17 @@
 """The explorer for TopShap."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import traitlets
 
 from tdaxai.plots import credits, runs
 from tdaxai.plots.chart import Chart
-from tdaxai.tabular.table import split_rows
 from tdaxai.topshap.explainer import TopShapExplainer
 from tdaxai.widgets.shared.controls import menu, row
 from tdaxai.widgets.shared.explorer import Explorer, Frame
 from tdaxai.widgets.shared.panel import Panel
+from tdaxai.widgets.shared.rows import rows_of
 from tdaxai.widgets.topshap import demo
 
 
@@ -78,8 +78,8 @@ class TopShapExplorer(Explorer):
             )
         return headline, detail
 
-    def _list_samples(self, samples: Any) -> list[Any]:
-        return split_rows(samples)
+    def _list_samples(self, samples: Any) -> Sequence[Any]:
+        return rows_of(samples)
 
     def _stream(self) -> Iterator[Frame]:
         explainer = self.explainer
