@@ -98,14 +98,18 @@ def exact_values(terms, sample, background):
     return values
 
 
-def trial(kind, seed, **settings):
-    rows, terms = KINDS[kind](np.random.default_rng(seed))
-    sample, background = rows[-1], rows[:-1]
-
+def sum_of(terms):
     def model(rows):
         rows = np.asfortranarray(rows)
         return sum(term(rows[:, features]) for features, term in terms)
 
+    return model
+
+
+def trial(kind, seed, **settings):
+    rows, terms = KINDS[kind](np.random.default_rng(seed))
+    sample, background = rows[-1], rows[:-1]
+    model = sum_of(terms)
     explainer = tx.TopShapExplainer(model, background, **{"k": K, "random_state": seed} | settings)
     *_, result = explainer.estimates(sample)
     truth = exact_values(terms, sample, background)

@@ -1,4 +1,7 @@
-"""Rules that keep only the players that may still be among the k largest in absolute value."""
+"""Rules that keep only the players that may still be among the k largest in absolute value.
+
+Both rest on Algorithms 1 and 3 of the TopShap paper (Chabrier, Crombach, Peignier and Rigotti).
+"""
 
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -14,6 +17,8 @@ from tdaxai.sampling.settings import Settings, check_choice
 STOPS = ("values", "order", "set")
 WARM_UP = 24
 EARLY_LOOKS = 10  # these get as much risk as all later ones
+JITTER = 1e-6  # of the largest credit: a model in single precision moves so much for nothing
+NULL_TOLERANCE = 0.05  # of the tolerance
 PAPER_WARM_UP = 100
 STABLE_CHANGE = 0.001
 STABLE_RUN = 100
@@ -30,6 +35,12 @@ class TopKSettings(Settings):
         are, is settled. Players that the tolerance cannot tell apart are ties in each case.
     warm_up : int or None
         Samples drawn before the first pruning: by default 24, or 100 with ``method="plain"``.
+        For a table, the first search for rare effects grows with it.
+
+    Examples
+    --------
+    >>> TopKSettings(k=3, stop="set").precision
+    0.05
     """
 
     stop: str = "values"
@@ -43,7 +54,7 @@ class TopKSettings(Settings):
 
 
 def warm_up_of(settings: Settings) -> int:
-    """The warm-up in force."""
+    """The number of samples to draw before the first pruning."""
     usual = PAPER_WARM_UP if settings.method == "plain" else WARM_UP
     return getattr(settings, "warm_up", None) or usual
 
@@ -80,11 +91,13 @@ class _Candidates:
         return fresh.half_widths(1 - risk / max(self._candidates.sum(), 1))
 
     def _bounds(self) -> tuple[Floats, Floats]:
+        """The least and the most that each credit's absolute value can be."""
         return absolute_bounds(self._values - self._half, self._values + self._half)
 
     def _threshold(self) -> float:
         """θ of Algorithm 3: the k-th largest of the candidates' absolute lower bounds."""
-        return self._kth_largest(self._bounds()[0])
+        least, _ = self._bounds()
+        return self._kth_largest(least)
 
     def _kth_largest(self, numbers: Floats) -> float:
         ordered = np.sort(numbers[self._candidates])
@@ -124,47 +137,59 @@ class TopK(_Candidates):
         self._finished = np.zeros(n_players, dtype=bool)
 
     def judge(self, estimate: Estimate, draft: Explanation) -> Explanation:
+        """Take in an estimate, prune, and choose the players to sample next."""
         settings = self._settings
+        self._look(estimate)
+        size = np.abs(self._values)
+        largest = size[self._candidates].max(initial=0.0)
+        rounding = 1e-12 * largest + 1e-14 * max(abs(draft.prediction), abs(draft.base_value))
+        is_null = (size <= rounding) | (size <= np.minimum(self._half, JITTER * largest))
+        allowed = settings.precision * largest + rounding
+        # A player that seems null is dropped whatever θ is, so that takes a narrower interval.
+        limits = np.where(is_null, NULL_TOLERANCE * allowed + rounding, allowed)
+
+        stops_itself = settings.n_samples is None
+        is_ripe = stops_itself and (self._last_half <= limits)[self.active].all()
+        if is_ripe or estimate.n_samples >= settings.budget:
+            self._half = np.where(self._candidates, self._last_half, self._half)
+        is_precise = self._half <= limits
+        _, most = self._bounds()
+        is_beaten = most + rounding < self._threshold()
+        self._prune(is_beaten | (is_null & is_precise), estimate.n_samples)
+
+        best, worst = self._ranks()
+        is_in = (worst < self._k) & (size > self._half)
+        stop = getattr(settings, "stop", "values")
+        is_placed = is_in & {"values": False, "order": best == worst, "set": True}[stop]
+        converged = bool((is_precise | is_placed | self._finished)[self._candidates].all())
+        if stops_itself and not converged:
+            self._choose_active(is_in, allowed)
+        return self._report(draft, self._candidates & ~is_null, converged)
+
+    def _look(self, estimate: Estimate) -> None:
+        """Work out the active players' intervals, both for this look and in case it is the last."""
         risk = (1 - self._settings.confidence) / 2
         self._n_looks += 1
         # These shares add up to 1, however many looks there will be.
         share = EARLY_LOOKS / ((self._n_looks + EARLY_LOOKS - 1) * (self._n_looks + EARLY_LOOKS))
         self._update(estimate, share * risk)
         self._last_half[self.active] = self._half_widths(estimate, risk)
-        size = np.abs(self._values)
-        largest = size[self._candidates].max(initial=0.0)
-        rounding = 1e-12 * largest + 1e-14 * max(abs(draft.prediction), abs(draft.base_value))
-        allowed = settings.precision * largest + rounding
-        stops_itself = settings.n_samples is None
-        is_ripe = stops_itself and (self._last_half <= allowed)[self.active].all()
-        if is_ripe or estimate.n_samples >= settings.budget:
-            self._half = np.where(self._candidates, self._last_half, self._half)
-        precise = self._half <= allowed
-        reach = self._bounds()[1]
-        # A model in single precision can jitter by this much when a null player moves.
-        null = (size <= rounding) | ((size <= self._half) & (reach <= 1e-6 * largest))
-        self._prune((reach + rounding < self._threshold()) | (null & precise), estimate.n_samples)
-        best, worst = self._ranks()
-        is_in = (worst < self._k) & (size > self._half)
-        stop = getattr(settings, "stop", "values")
-        placed = is_in & {"values": False, "order": best == worst, "set": True}[stop]
-        converged = bool((precise | placed | self._finished)[self._candidates].all())
-        if stops_itself and not converged:
-            self._choose_active(is_in, allowed)
-        return self._report(draft, self._candidates & ~null, converged)
 
     def _choose_active(self, is_in: Bools, allowed: float) -> None:
-        least, reach = self._bounds()
+        """Finish the sure winners that are precise, and let the likely losers wait."""
+        least, most = self._bounds()
         # Measured by the largest credit's lower bound, a player stays precise as that moves.
         self._finished |= is_in & (self._last_half <= self._settings.precision * least.max())
         self._half[self._finished] = self._last_half[self._finished]
         is_open = self._candidates & ~self._finished
+
         # Foresee θ at the end, when the active intervals have all shrunk by the factor needed.
-        growing = self.active & is_open & np.isfinite(self._last_half)
-        widest = self._last_half[growing].max(initial=0.0)
+        shrinking = self.active & is_open & np.isfinite(self._last_half)
+        widest = self._last_half[shrinking].max(initial=0.0)
+        factor = allowed / widest if widest > allowed else 1.0
         foreseen = self._half.copy()
-        foreseen[growing] = self._last_half[growing] * (allowed / widest if widest > allowed else 1)
-        self.active = is_open & (reach >= self._kth_largest(np.abs(self._values) - foreseen))
+        foreseen[shrinking] = factor * self._last_half[shrinking]
+        self.active = is_open & (most >= self._kth_largest(np.abs(self._values) - foreseen))
 
     def _ranks(self) -> tuple[Ints, Ints]:
         """How many other candidates are surely above each one, and how many possibly."""
@@ -172,7 +197,8 @@ class TopK(_Candidates):
         lows = np.sort(least[self._candidates])
         highs = np.sort(most[self._candidates])
         surely = len(lows) - np.searchsorted(lows, most, side="right")
-        return surely, len(highs) - np.searchsorted(highs, least, side="left") - 1
+        possibly = len(highs) - np.searchsorted(highs, least, side="left") - 1
+        return surely, possibly
 
 
 class PaperTopK(_Candidates):
@@ -183,6 +209,7 @@ class PaperTopK(_Candidates):
         self._stable_for = np.zeros(n_players, dtype=int)
 
     def judge(self, estimate: Estimate, draft: Explanation) -> Explanation:
+        """Take in one more sample, and prune if the warm-up is over."""
         before = self._half.copy()
         self._update(estimate._replace(dof=np.inf), 1 - self._settings.confidence)
         # As printed, an interval of no width is never stable: its change is 0/0.
@@ -191,6 +218,7 @@ class PaperTopK(_Candidates):
         self._stable_for = np.where(is_stable, self._stable_for + 1, 0)
         is_warm = estimate.n_samples >= warm_up_of(self._settings)
         if is_warm:
-            self._prune(self._bounds()[1] < self._threshold(), estimate.n_samples)
+            _, most = self._bounds()
+            self._prune(most < self._threshold(), estimate.n_samples)
         converged = is_warm and bool((self._stable_for[self.active] >= STABLE_RUN).all())
         return self._report(draft, self.active, converged)

@@ -1,60 +1,62 @@
 """Each feature's mean contribution, helped by what is known of its column in the background.
 
 A contribution depends above all on the value that the feature has in the reference row, and all
-those values are known. So the draws are grouped, a line is fitted within the groups, and the fit
-is averaged over the whole background (a post-stratified regression estimator). There is one
-group at first, then ranges of the value, and a group of its own for a row drawn repeatedly.
+those values are known. So the draws are grouped into strata, a line is fitted within them, and the
+fit is averaged over the whole background: a post-stratified regression estimator. There is one
+stratum at first, then ranges of the value, and a stratum of its own for a row drawn repeatedly.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from tdaxai.compiled import Bools, Floats, Ints, kernel
+from tdaxai.tabular.game import TableGame
+from tdaxai.topshap.draws import Draws
 from tdaxai.topshap.row_sampling import HUGE, N_PROBES, Profiles, is_different
 
 DRAWS_PER_RANGE = 32
 MAX_RANGES = 32
-
-
-class Draws(NamedTuple):
-    """Background rows, their weights and the contributions met there, a row per feature.
-
-    The first `N_PROBES` columns are probes, which are not random and stay out of the fit.
-    """
-
-    rows: Ints
-    weights: Floats
-    observed: Floats
-
-    def map(self, function: Callable[[Any], Any]) -> "Draws":
-        """The same done to each part."""
-        return Draws(*map(function, self))
-
-
-class Strata(NamedTuple):
-    """Each group's share of the background and its mean value; each draw's group and weight."""
-
-    shares: Floats
-    centres: Floats
-    groups: Ints
-    weights: Floats
+LEAST_FREEDOM = 1e-4  # of a residual: 1 less its draw's leverage
 
 
 class Fit(NamedTuple):
-    """Each feature's mean, with its variance and degrees of freedom.
+    """Each feature's mean, with its variance and degrees of freedom, and its slope.
 
     `surprise` is the furthest that a draw lies from the fit, times its weight, and
-    `probe_surprise` the same for probes. `joint_variance` is that of the sum of the means.
+    `probe_surprise` the same for probes. `errors` holds each sample's part in the error of the
+    means' sum.
     """
 
     mean: Floats
     variance: Floats
     dof: Floats
+    slope: Floats
     surprise: Floats
     probe_surprise: Floats
-    joint_variance: float
+    errors: Floats
+
+
+class Lines(NamedTuple):
+    """A straight line for each of `features`, from its background value to its contribution.
+
+    The line has the height `level` at the value `centre`. `surprise` is as in `Fit`.
+    """
+
+    features: Ints
+    centre: Floats
+    level: Floats
+    slope: Floats
+    surprise: Floats
+
+
+class _Strata(NamedTuple):
+    """Each stratum's share of the background and its mean value; each draw's stratum and weight."""
+
+    shares: Floats
+    centres: Floats
+    labels: Ints
+    weights: Floats
 
 
 class _Column(NamedTuple):
@@ -67,81 +69,112 @@ class _Column(NamedTuple):
     n_rows: int
 
 
+def fit_strata(game: TableGame, profiles: Profiles, features: Ints, draws: Draws) -> Fit:
+    """The fit of each of `features`, with as many strata as its draws can fill."""
+    return _fit(game.sample, game.rows, game.weights, profiles, features, draws, True)
+
+
+def fit_lines(game: TableGame, profiles: Profiles, features: Ints, draws: Draws) -> Lines:
+    """The line of each of `features`, with all its draws in one stratum."""
+    fit = _fit(game.sample, game.rows, game.weights, profiles, features, draws, False)
+    level = fit.mean / profiles.share[features]
+    return Lines(features, profiles.mean[features], level, fit.slope, fit.surprise)
+
+
 @kernel
-def fit_features(
-    sample: Floats, rows: Floats, weights: Floats, profiles: Profiles, features: Ints, draws: Draws
+def _fit(
+    sample: Floats,
+    rows: Floats,
+    weights: Floats,
+    profiles: Profiles,
+    features: Ints,
+    draws: Draws,
+    stratify: bool,
 ) -> Fit:
     """The fit of each of `features`, given the background's rows and weights."""
-    found = np.zeros((5, len(features)))
-    joint = np.zeros(draws.rows.shape[1])
+    size = len(features)
+    n_columns = draws.rows.shape[1]
+    fit = Fit(
+        mean=np.zeros(size),
+        variance=np.zeros(size),
+        dof=np.zeros(size),
+        slope=np.zeros(size),
+        surprise=np.zeros(size),
+        probe_surprise=np.zeros(size),
+        errors=np.zeros(n_columns),
+    )
     for at, feature in enumerate(features):
-        about = profiles.mean[feature], profiles.share[feature], profiles.n_rows[feature]
-        column = _Column(rows[:, feature], sample[feature], *about)
-        values = np.zeros(len(joint))
+        column = _Column(
+            values=rows[:, feature],
+            own=sample[feature],
+            centre=profiles.mean[feature],
+            share=profiles.share[feature],
+            n_rows=profiles.n_rows[feature],
+        )
+        values = np.zeros(n_columns)
         n_draws = 0
-        for draw in range(len(joint)):
-            values[draw] = _centred(column.values[draws.rows[at, draw]], column.centre)
+        for draw in range(n_columns):
+            values[draw] = centred(column.values[draws.rows[at, draw]], column.centre)
             n_draws += draw >= N_PROBES and draws.weights[at, draw] > 0
-        if n_draws >= 2 * min(column.n_rows, DRAWS_PER_RANGE):
-            strata = _group(column, weights, draws.rows[at], draws.weights[at].copy(), values)
+        if stratify and n_draws >= 2 * min(column.n_rows, DRAWS_PER_RANGE):
+            strata = _stratify(column, weights, draws.rows[at], draws.weights[at].copy(), values)
         else:
-            everyone = np.zeros(len(joint), np.int64)
-            whole = profiles.share[feature : feature + 1]
-            strata = Strata(whole, np.zeros(1), everyone, draws.weights[at])
-        _regress(draws.observed[at], values, at, strata, found, joint)
-    joint_variance = 0.0
-    for error in joint:
-        joint_variance += error**2
-    return Fit(found[0], found[1], found[2], found[3], found[4], joint_variance)
+            labels = np.zeros(n_columns, np.int64)
+            strata = _Strata(np.full(1, column.share), np.zeros(1), labels, draws.weights[at])
+        _regress(draws.observed[at], values, strata, fit, at)
+    return fit
 
 
 @kernel
-def _centred(value: float, centre: float) -> float:
-    """Missing and infinite values count as the centre."""
+def centred(value: float, centre: float) -> float:
+    """A value less the centre. Missing and infinite values count as the centre."""
     return value - centre if abs(value) < HUGE else 0.0
 
 
 @kernel
-def _group(
+def _stratify(
     column: _Column, row_weights: Floats, rows: Ints, weights: Floats, values: Floats
-) -> Strata:
-    """Ranges of the value, and after them a group for each row that stands apart."""
+) -> _Strata:
+    """Ranges of the value, and after them a stratum for each row that stands apart."""
     is_apart = _set_apart(column, row_weights, rows, weights)
     rest = np.zeros(len(rows))
     n_rest = 0
     for draw in range(N_PROBES, len(rows)):
         if weights[draw] and not is_apart[rows[draw]]:
             rest[n_rest] = values[draw]
-            n_rest = n_rest + 1
+            n_rest += 1
     edges = _cut(np.sort(rest[:n_rest]), max(DRAWS_PER_RANGE, n_rest // MAX_RANGES))
-    n_groups = n_ranges = len(edges) + (n_rest > 0)
+    n_ranges = len(edges) + (n_rest > 0)
+
+    n_strata = n_ranges
     shares = np.zeros(n_ranges + len(rows))
     centres = np.zeros(n_ranges)
-    group_of = np.zeros(len(is_apart), np.int64)
+    stratum_of = np.zeros(len(is_apart), np.int64)
     for row, value in enumerate(column.values):
         if is_apart[row]:
-            group_of[row] = n_groups
-            shares[n_groups] = row_weights[row]
-            n_groups = n_groups + 1
+            stratum_of[row] = n_strata
+            shares[n_strata] = row_weights[row]
+            n_strata += 1
         elif is_different(value, column.own):
-            value = _centred(value, column.centre)
-            group = 0
+            offset = centred(value, column.centre)
+            stratum = 0
             for at in range(len(edges)):
-                group += edges[at] < value
-            group_of[row] = group
-            shares[group] += row_weights[row]
-            centres[group] += row_weights[row] * value
-    for group in range(n_ranges):
-        centres[group] /= shares[group]
-    groups = np.zeros(len(rows), np.int64)
+                stratum += edges[at] < offset
+            stratum_of[row] = stratum
+            shares[stratum] += row_weights[row]
+            centres[stratum] += row_weights[row] * offset
+    for stratum in range(n_ranges):
+        centres[stratum] /= shares[stratum]
+
+    labels = np.zeros(len(rows), np.int64)
     for draw, row in enumerate(rows):
-        groups[draw] = group_of[row]
-    return Strata(shares[:n_groups], centres, groups, weights)
+        labels[draw] = stratum_of[row]
+    return _Strata(shares[:n_strata], centres, labels, weights)
 
 
 @kernel
 def _set_apart(column: _Column, row_weights: Floats, rows: Ints, weights: Floats) -> Bools:
-    """Which rows were drawn often enough for a group of their own. Adjusts the others' weights."""
+    """Which rows were drawn often enough for a stratum each. Adjusts the other draws' weights."""
     counts = np.zeros(len(row_weights), np.int64)
     n_seen = 0
     n_samples = 0.0
@@ -150,6 +183,8 @@ def _set_apart(column: _Column, row_weights: Floats, rows: Ints, weights: Floats
             n_seen += counts[rows[draw]] == 0
             counts[rows[draw]] += 1
             n_samples += weights[draw] / column.share
+
+    # Ask for more and more repeats, until enough draws are left for the other rows' ranges.
     least = 2
     while True:
         is_apart = np.zeros(len(counts), np.bool_)
@@ -162,12 +197,13 @@ def _set_apart(column: _Column, row_weights: Floats, rows: Ints, weights: Floats
             is_due = n_seen == column.n_rows or n_samples * row_weights[row] >= 2 * weights[draw]
             if weights[draw] and is_due and counts[row] >= least and not is_apart[row]:
                 is_apart[row] = True
-                n_apart = n_apart + 1
+                n_apart += 1
         for draw in range(N_PROBES, len(rows)):
             n_rest += weights[draw] > 0 and not is_apart[rows[draw]]
         if n_apart == 0 or n_apart == column.n_rows or n_rest >= DRAWS_PER_RANGE // 2:
             break
         least += least // 2
+
     for draw in range(N_PROBES, len(rows)):
         if n_apart and weights[draw] and not is_apart[rows[draw]]:
             # A row left in its range stands at least for itself, however good its chances were.
@@ -186,65 +222,72 @@ def _cut(ordered: Floats, least: int) -> Floats:
         middle = (ordered[at - 1] + ordered[at]) / 2
         if at - start >= least and middle < ordered[at]:
             edges[n_edges] = middle
-            n_edges = n_edges + 1
+            n_edges += 1
             start = at
     return edges[:n_edges]
 
 
 @kernel
-def _regress(
-    observed: Floats, values: Floats, feature: int, strata: Strata, found: Floats, joint: Floats
-) -> None:
-    """Weighted least squares with a level per group and one slope, and its sandwich variance.
+def _stratum_means(numbers: Floats, strata: _Strata) -> tuple[Floats, Floats]:
+    """The weighted mean of the draws' numbers in each stratum, and their total weight."""
+    means = np.zeros(len(strata.shares))
+    mass = np.zeros(len(strata.shares))
+    for draw in range(N_PROBES, len(numbers)):
+        weight = strata.weights[draw]
+        if weight:
+            # A running mean stays exact while all the numbers are the same.
+            stratum = strata.labels[draw]
+            mass[stratum] += weight
+            means[stratum] += (numbers[draw] - means[stratum]) * (weight / mass[stratum])
+    return means, mass
 
-    Fills the feature's column of `found`, and adds each draw's part in the error to `joint`.
+
+@kernel
+def _regress(observed: Floats, values: Floats, strata: _Strata, fit: Fit, at: int) -> None:
+    """Weighted least squares with a level per stratum and one slope, and its sandwich variance.
+
+    Fills place `at` of the fit, and adds to its `errors`.
     """
-    shares, centres, groups, weights = strata
+    shares, centres, labels, weights = strata
+    level, mass = _stratum_means(observed, strata)
+    middle, _ = _stratum_means(values, strata)
+
     n_draws = 0
-    n_groups = len(shares)
-    mass = np.zeros(n_groups)
-    level = np.zeros(n_groups)
-    middle = np.zeros(n_groups)
-    for at in range(N_PROBES, len(weights)):
-        if weights[at]:
-            # Running means stay exact while all values are the same.
-            group = groups[at]
-            n_draws = n_draws + 1
-            mass[group] += weights[at]
-            level[group] += (observed[at] - level[group]) * (weights[at] / mass[group])
-            middle[group] += (values[at] - middle[group]) * (weights[at] / mass[group])
-    spread = slope = mean = shift = 0.0
-    for at in range(N_PROBES, len(weights)):
-        if weights[at]:
-            offset = values[at] - middle[groups[at]]
-            spread += weights[at] * offset**2
-            slope += weights[at] * offset * (observed[at] - level[groups[at]])
+    spread = 0.0
+    covariance = 0.0
+    for draw in range(N_PROBES, len(weights)):
+        if weights[draw]:
+            offset = values[draw] - middle[labels[draw]]
+            n_draws += 1
+            spread += weights[draw] * offset**2
+            covariance += weights[draw] * offset * (observed[draw] - level[labels[draw]])
     spread = spread or np.inf
-    slope /= spread
-    for group in range(n_groups):
-        mean += shares[group] * level[group]
-    for group in range(len(centres)):  # groups of one row need none
-        shift += shares[group] * (centres[group] - middle[group])
-    variance = surprise = probe_surprise = 0.0
-    for at in range(len(weights)):
-        if not weights[at]:
+    slope = covariance / spread
+
+    # The slope carries each range's level from its draws' mean value to its rows' mean value.
+    shift = 0.0
+    for stratum in range(len(centres)):
+        shift += shares[stratum] * (centres[stratum] - middle[stratum])
+    for stratum in range(len(shares)):
+        fit.mean[at] += shares[stratum] * level[stratum]
+    fit.mean[at] += slope * shift
+    fit.slope[at] = slope
+    fit.dof[at] = n_draws - len(shares) - 1
+
+    for draw, weight in enumerate(weights):
+        if not weight:
             continue
-        group = groups[at]
-        offset = values[at] - middle[group]
-        residual = observed[at] - level[group] - slope * offset
-        if at < N_PROBES:
-            probe_surprise = max(probe_surprise, weights[at] * abs(residual))
+        stratum = labels[draw]
+        offset = values[draw] - middle[stratum]
+        residual = observed[draw] - level[stratum] - slope * offset
+        if draw < N_PROBES:
+            fit.probe_surprise[at] = max(fit.probe_surprise[at], weight * abs(residual))
             continue
-        surprise = max(surprise, weights[at] * abs(residual))
+        fit.surprise[at] = max(fit.surprise[at], weight * abs(residual))
         # A draw pulls the fit towards itself, so its residual understates its error.
-        by_level = max(1 - weights[at] / mass[group], 1e-4)
-        by_both = max(by_level - weights[at] * offset**2 / spread, 1e-4)
-        influence = weights[at] * (shares[group] / mass[group] + shift * offset / spread)
+        by_level = max(1 - weight / mass[stratum], LEAST_FREEDOM)
+        by_both = max(by_level - weight * offset**2 / spread, LEAST_FREEDOM)
+        influence = weight * (shares[stratum] / mass[stratum] + shift * offset / spread)
         error = influence * residual * by_level**0.5 / by_both
-        variance += error**2
-        joint[at] += error
-    found[0, feature] = mean + slope * shift
-    found[1, feature] = variance
-    found[2, feature] = n_draws - n_groups - 1
-    found[3, feature] = surprise
-    found[4, feature] = probe_surprise
+        fit.variance[at] += error**2
+        fit.errors[draw] += error

@@ -10,14 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from tdaxai.compiled import Bools, Floats, Ints, kernel
-from tdaxai.tabular.game import Game
+from tdaxai.tabular.game import TableGame
 from tdaxai.tabular.table import differs
 
 RARE_SHARE = 0.5
 HEAVY_KURTOSIS = 12.0
 GOLDEN_STEP = (5**0.5 - 1) / 2
 USUAL_DEVIATIONS = 5.0  # in median absolute deviations: 3.4 standard ones of normal scores
-N_PROBES = 2
+N_PROBES = 2  # a feature is first tried at its least and its greatest value
+NEWS = 1.1  # the growth of the mean excess that is worth new chances for the rows
 HUGE = 1e70  # larger values would overflow the moments, and count as infinite
 
 
@@ -42,6 +43,11 @@ class Profiles(NamedTuple):
         """Which features need their own sequence of rows."""
         return (self.share < RARE_SHARE) | (self.kurtosis > HEAVY_KURTOSIS)
 
+    @property
+    def prices(self) -> Floats:
+        """What each feature adds to a sample's model rows, on average."""
+        return np.where(self.is_special, 4.0 * (self.n_rows > 0), 2 * self.share)
+
 
 class RowSampler:
     """Draws background rows, and gives those with unusual scores up to half of the draws.
@@ -56,12 +62,13 @@ class RowSampler:
     profiles : Profiles
     """
 
-    def __init__(self, game: Game, rng: np.random.Generator) -> None:
+    def __init__(self, game: TableGame, rng: np.random.Generator) -> None:
         self._game = game
         self._first_spot = rng.random()
         # Rows lie in the order of their scores, so that evenly spread spots meet every kind.
         self._order = np.argsort(game.row_scores, kind="stable")
-        distances = np.abs(game.row_scores - _median(game.row_scores, game.weights))
+        [middle], _ = self._rows_at(np.array([0.5]), np.ones(len(game.rows)))
+        distances = np.abs(game.row_scores - game.row_scores[middle])
         self._usual = _median(distances, game.weights)
         self._set_excess(np.maximum(distances - USUAL_DEVIATIONS * self._usual, 0.0))
 
@@ -80,7 +87,7 @@ class RowSampler:
             foretold = np.nan_to_num(np.interp(column, ends, found), nan=found[0])
             foretold *= differs(game.sample[feature], column)
             excess = np.maximum(excess, np.abs(foretold - _median(foretold, game.weights)) - limit)
-        is_news = game.weights @ excess > 1.1 * (game.weights @ self.excess)
+        is_news = game.weights @ excess > NEWS * (game.weights @ self.excess)
         if is_news:
             self._set_excess(excess)
         return bool(is_news)
@@ -88,8 +95,14 @@ class RowSampler:
     def _set_excess(self, excess: Floats) -> None:
         game = self._game
         self.excess = excess
-        self._boost = 1 + excess / (max(float(game.weights @ excess), self._usual / 2) or 1.0)
+        scale = max(float(game.weights @ excess), self._usual / 2)
+        self._boost = 1 + excess / (scale or 1.0)
         self.profiles = profile_columns(game.sample, game.rows, game.weights, excess)
+
+    def spread(self, first_spot: float, count: int) -> tuple[Ints, Floats]:
+        """Rows for all features to share, and the weights that undo their chances."""
+        rows, total = self._rows_at(_golden_spots(first_spot, count), self._boost)
+        return rows, total / self._boost[rows]
 
     def pick(self, features: Ints, n_samples: int) -> tuple[Ints, Floats]:
         """Each feature's two extreme rows and first `n_samples` draws, and their weights.
@@ -98,8 +111,7 @@ class RowSampler:
         """
         game = self._game
         profiles = self.profiles
-        # Steps of the golden ratio cover [0, 1) evenly, wherever they stop.
-        spots = (self._first_spot + GOLDEN_STEP * np.arange(n_samples)) % 1
+        spots = _golden_spots(self._first_spot, n_samples)
         rows = np.empty((len(features), N_PROBES + n_samples), dtype=np.int64)
         rows[:, :N_PROBES] = profiles.extremes[features]
         rows[:, N_PROBES:], total = self._rows_at(spots, self._boost)
@@ -112,6 +124,7 @@ class RowSampler:
         return rows, weights * differs(game.sample[columns], game.rows[rows, columns])
 
     def _own_boost(self, feature: int) -> Floats:
+        """Each row's chance for a special feature: none if it agrees, more if it is an outlier."""
         column = self._game.rows[:, feature].copy()
         profiles = self.profiles
         offsets = np.where(np.abs(column) < HUGE, np.abs(column - profiles.mean[feature]), 0.0)
@@ -119,8 +132,14 @@ class RowSampler:
         return np.maximum(self._boost, own) * differs(self._game.sample[feature], column)
 
     def _rows_at(self, spots: Floats, boost: Floats) -> tuple[Ints, float]:
+        """The rows at some spots of [0, 1), each as long as its boosted weight, and the total."""
         ends = np.cumsum((self._game.weights * boost)[self._order])
         return self._order[np.searchsorted(ends / ends[-1], spots, side="right")], ends[-1]
+
+
+def _golden_spots(first: float, count: int) -> Floats:
+    """Steps of the golden ratio cover [0, 1) evenly, wherever they stop."""
+    return (first + GOLDEN_STEP * np.arange(count)) % 1
 
 
 def _median(values: Floats, weights: Floats) -> float:
@@ -129,13 +148,13 @@ def _median(values: Floats, weights: Floats) -> float:
 
 @kernel
 def is_different(value: float, own: float) -> bool:
-    """`tables.differs` for one pair of numbers."""
-    return value != own and (value == value or own == own)
+    """Whether a value differs from the sample's own. NaN equals NaN, as in `differs`."""
+    return (value != own) & ((value == value) | (own == own))
 
 
 @kernel
 def profile_columns(sample: Floats, rows: Floats, weights: Floats, excess: Floats) -> Profiles:
-    """Go through the background twice, row by row."""
+    """The profile of every column, from two passes over the background."""
     width = len(sample)
     share = np.zeros(width)
     stake = np.zeros(width)
@@ -161,19 +180,31 @@ def profile_columns(sample: Floats, rows: Floats, weights: Floats, excess: Float
                 if abs(value) < HUGE:
                     finite[at] += weights[row]
                     mean[at] += weights[row] * value
+    for at in range(width):
+        mean[at] /= finite[at] or 1.0
+    deviation, kurtosis = _deviation_and_kurtosis(sample, rows, weights, mean, finite)
+    return Profiles(share, n_rows, stake, mean, deviation, kurtosis, extremes)
+
+
+@kernel
+def _deviation_and_kurtosis(
+    sample: Floats, rows: Floats, weights: Floats, mean: Floats, finite: Floats
+) -> tuple[Floats, Floats]:
+    """Those of each column's finite values that differ, whose total weight is `finite`."""
+    width = len(sample)
     deviation = np.zeros(width)
     variance = np.zeros(width)
     kurtosis = np.zeros(width)
-    for at in range(width):
-        mean[at] /= finite[at] or 1.0
-    for row in range(len(rows)):
+    for row, weight in enumerate(weights):
         for at in range(width):
-            if abs(rows[row, at]) < HUGE and rows[row, at] != sample[at]:
-                offset = abs(rows[row, at] - mean[at])
-                deviation[at] += weights[row] * offset
-                variance[at] += weights[row] * offset**2
-                kurtosis[at] += weights[row] * offset**4
+            # Without a branch, this loop takes several columns at a time.
+            value = rows[row, at]
+            counts = (abs(value) < HUGE) & (value != sample[at])
+            offset = abs(value - mean[at]) if counts else 0.0
+            deviation[at] += weight * offset
+            variance[at] += weight * offset**2
+            kurtosis[at] += weight * offset**4
     for at in range(width):
         kurtosis[at] *= finite[at] / (variance[at] ** 2 or 1.0)
         deviation[at] /= finite[at] or 1.0
-    return Profiles(share, n_rows, stake, mean, deviation, kurtosis, extremes)
+    return deviation, kurtosis

@@ -1,31 +1,39 @@
-"""The default sampler: a coalition and its complement, with every candidate flipped in both."""
+"""The default sampler: a coalition and its complement, with every candidate flipped in both.
+
+It takes the place of Algorithm 2 in the TopShap paper (Chabrier, Crombach, Peignier and Rigotti),
+which `plain` has as printed.
+"""
 
 import numpy as np
 
 from tdaxai.compiled import Bools, Floats, Ints
 from tdaxai.sampling.estimate import Estimate
-from tdaxai.tabular.game import Game
+from tdaxai.sampling.pruning import WARM_UP
+from tdaxai.tabular.game import TableGame
 from tdaxai.tabular.table import BATCH_CELLS
-from tdaxai.topshap.regression import Draws, Fit, fit_features
-from tdaxai.topshap.row_sampling import N_PROBES, Profiles, RowSampler, profile_columns
+from tdaxai.topshap.draws import DrawHistory, Draws, paired_contributions
+from tdaxai.topshap.regression import fit_strata
+from tdaxai.topshap.row_sampling import N_PROBES, RowSampler, profile_columns
+from tdaxai.topshap.unseen import UnseenEffects, search_rows_per_sample
 
-GROWTH = 0.2
+GROWTH = 0.2  # a block's size, as a share of the samples before it
+LEAST_BLOCK = 4
 LEAST_CALL_ROWS = 2048  # a call to a forest costs about as much as this many rows
-PICK_AHEAD = 8
-UNSEEN_SHARE = 0.5
-ALARM = 4.0
+PICK_AHEAD = 8  # picking rows takes a pass over the background, so many are picked at once
 
 
 def rows_for_all(sample: Floats, rows: Floats, n_samples: int) -> int:
-    """The model rows to expect if every feature takes part in the probes and in each sample."""
+    """The model rows to expect if every feature takes part in the probes and in each sample.
+
+    It includes the usual first round of the search for rare effects. Any wider search depends on
+    the model.
+    """
     weights = np.full(len(rows), 1 / len(rows))
-    prices = _rows_per_sample(profile_columns(sample, rows, weights, np.zeros(len(rows))))
-    return round(4 * N_PROBES * np.count_nonzero(prices) + n_samples * (2 + prices.sum()))
-
-
-def _rows_per_sample(profiles: Profiles) -> Floats:
-    """What each candidate adds to a sample's model rows, on average."""
-    return np.where(profiles.is_special, 4.0 * (profiles.n_rows > 0), 2 * profiles.share)
+    prices = profile_columns(sample, rows, weights, np.zeros(len(rows))).prices
+    n_features = int(np.count_nonzero(prices))
+    probes = 4 * N_PROBES * n_features
+    search = search_rows_per_sample(n_features) * min(n_samples, WARM_UP)
+    return round(probes + search + n_samples * (2 + prices.sum()))
 
 
 class FlipSampler:
@@ -34,128 +42,102 @@ class FlipSampler:
     A coalition whose density is uniform in [0, 1] is distributed as the players ahead of any
     given one in a random permutation, so all candidates can share it. Taking its complement too
     cancels the noise of every interaction between two features.
+
+    The variances that it reports also allow for rare effects that the samples have not met.
     """
 
-    def __init__(self, game: Game, warm_up: int, random_state: int | None) -> None:
+    def __init__(self, game: TableGame, warm_up: int, random_state: int | None) -> None:
         self._game = game
         self._warm_up = warm_up
         self._rng = np.random.default_rng(random_state)
         self._row_sampler = RowSampler(game, self._rng)
-        self._prices = _rows_per_sample(self._row_sampler.profiles)
-        self._features: Ints = np.flatnonzero(self._prices)
-        self._n_players = len(self._features)
-        # Rows are picked further ahead than they are scored, and scored ahead of their use.
-        self._draws = Draws(*np.empty((3, self._n_players, 0)))
-        self._set_aside: dict[int, Draws] = {}
-        self._mean, self._variance, self._dof = np.zeros((3, len(game.sample)))
-        self._n_samples = self._n_evaluations = 0
+        self._unseen = UnseenEffects(game, self._row_sampler, self._rng.spawn(1)[0])
+        self._prices = self._row_sampler.profiles.prices
+        self._history = DrawHistory(np.flatnonzero(self._prices))
+        self._mean = np.zeros(game.n_players)
+        self._variance = np.zeros(game.n_players)
+        self._dof = np.zeros(game.n_players)
+        self._n_samples = 0
+        self._spent_before = game.n_evaluations
 
     def draw(self, active: Bools, remaining: int) -> Estimate:
-        self._follow(np.flatnonzero(active & (self._prices > 0)))
+        """Draw one more block for the active features, of at most `remaining` samples."""
+        self._history.follow(np.flatnonzero(active & (self._prices > 0)))
         done = self._n_samples
-        self._n_samples += min(max(int(GROWTH * done), 4) if done else self._warm_up, remaining)
-        end = N_PROBES + self._n_samples
-        scored = self._draws.observed.shape[1]
-        if end > scored:
-            worthwhile = scored + int(LEAST_CALL_ROWS / (2 + self._prices[self._features].sum()))
-            self._score_up_to(min(max(end, worthwhile), N_PROBES + done + remaining))
-        self._fit(self._draws.map(lambda part: np.ascontiguousarray(part[:, :end])))
-        known = self._mean.copy(), self._variance.copy(), self._dof.copy()
-        return Estimate(*known, self._n_samples, self._n_evaluations)
+        size = max(int(GROWTH * done), LEAST_BLOCK) if done else self._warm_up
+        self._n_samples += min(size, remaining)
+        if len(self._history.features):
+            end = N_PROBES + self._n_samples
+            self._score_ahead(end, limit=N_PROBES + done + remaining)
+            self._estimate(self._history.draws.select(slice(None), slice(end)))
+        return Estimate(
+            mean=self._mean.copy(),
+            variance=self._variance.copy(),
+            dof=self._dof.copy(),
+            n_samples=self._n_samples,
+            n_evaluations=self._game.n_evaluations - self._spent_before,
+        )
 
-    def _follow(self, features: Ints) -> None:
-        """Set aside the draws of features that leave, and take up those of any that return."""
-        if np.array_equal(features, self._features):
+    def _score_ahead(self, end: int, limit: int) -> None:
+        """Score the draws up to column `end`, and further ones to make the call worth its while."""
+        features = self._history.features
+        n_scored = self._history.draws.n_scored
+        if end <= n_scored:
             return
-        scored = self._draws.observed.shape[1]
-        stays = np.isin(self._features, features)
-        leaving = [part[~stays, :scored] for part in self._draws]
-        self._set_aside.update(zip(self._features[~stays], map(Draws, *leaving), strict=True))
-        draws = self._draws.map(lambda part: part[stays])
-        returns = ~np.isin(features, self._features)
-        if returns.any():
-            # The samples that a feature has missed get no weight.
-            whole = draws.map(lambda part: np.zeros((len(features), scored), part.dtype))
-            for part, kept in zip(whole, draws, strict=True):
-                part[~returns] = kept[:, :scored]
-            for at in np.flatnonzero(returns):
-                for part, old in zip(whole, self._set_aside.pop(features[at]), strict=True):
-                    part[at, : len(old)] = old
-            draws = whole
-        self._features = features
-        self._draws = draws
+        worthwhile = n_scored + int(LEAST_CALL_ROWS / (2 + self._prices[features].sum()))
+        end = min(max(end, worthwhile), limit)
+        rows, weights = self._pick_ahead(end)
 
-    def _score_up_to(self, end: int) -> None:
-        rows, weights, observed = self._draws
-        scored = observed.shape[1]
-        if end > rows.shape[1]:
-            ahead = min(PICK_AHEAD * end, BATCH_CELLS // max(len(rows), 1))
-            rows, weights = self._row_sampler.pick(self._features, max(ahead, end))
-            rows[:, :scored], weights[:, :scored] = (part[:, :scored] for part in self._draws[:2])
-        blocks = [observed]
-        step = max(BATCH_CELLS // len(self._mean), N_PROBES)
-        for start in range(scored, end, step):
+        blocks = [self._history.draws.observed]
+        step = max(BATCH_CELLS // self._game.n_players, N_PROBES)
+        for start in range(n_scored, end, step):
             span = slice(start, min(start + step, end))
-            blocks.append(self._observe(rows[:, span].T, weights[:, span].T > 0, not start).T)
+            n_probes = 0 if start else N_PROBES
+            blocks.append(self._observe(rows[:, span].T, weights[:, span].T > 0, n_probes).T)
         observed = np.hstack(blocks)
-        if not scored and self._row_sampler.learn(self._features, observed[:, :N_PROBES]):
+
+        if not n_scored and self._row_sampler.learn(features, observed[:, :N_PROBES]):
+            # The rows picked ahead follow chances that have just changed.
             rows = rows[:, :end]
             weights = weights[:, :end]
-        self._draws = Draws(rows, weights, observed)
+        self._history.draws = Draws(rows, weights, observed)
 
-    def _observe(self, references: Ints, counts: Bools, has_probes: bool) -> Floats:
+    def _pick_ahead(self, end: int) -> tuple[Ints, Floats]:
+        """Rows and weights for at least `end` columns. Those already scored stay as they are."""
+        draws = self._history.draws
+        if end <= draws.rows.shape[1]:
+            return draws.rows, draws.weights
+        features = self._history.features
+        ahead = min(PICK_AHEAD * end, BATCH_CELLS // len(features))
+        rows, weights = self._row_sampler.pick(features, max(ahead, end))
+        scored = slice(draws.n_scored)
+        rows[:, scored] = draws.rows[:, scored]
+        weights[:, scored] = draws.weights[:, scored]
+        return rows, weights
+
+    def _observe(self, references: Ints, counts: Bools, n_probes: int) -> Floats:
         """The (samples, candidates) contributions, where `counts` says that the row differs.
 
-        A probe tries a feature alone and last, against its least or greatest background value.
-        Rare effects tend to lie there.
+        The first `n_probes` samples try each feature alone and last, against its least or greatest
+        background value. Rare effects tend to lie there.
         """
-        n_probes = N_PROBES * has_probes
         size = len(references) - n_probes
         densities = (self._rng.permutation(size) + self._rng.random(size)) / (2 * size)
         densities = np.concatenate([np.zeros(n_probes), densities])
-        coalitions = self._rng.random((len(densities), len(self._mean))) < densities[:, None]
-        draws, which = np.nonzero(counts)
-        changes, n_rows = self._game.contributions(
-            np.vstack([coalitions, ~coalitions]),
-            np.concatenate([draws, draws + len(coalitions)]),
-            np.tile(references[counts], 2),
-            np.tile(self._features[which], 2),
+        coalitions = self._rng.random((len(densities), self._game.n_players)) < densities[:, None]
+        pairs = np.stack([coalitions, ~coalitions])
+        draws, at = np.nonzero(counts)
+        observed = paired_contributions(
+            self._game, pairs, draws, references[counts], self._history.features[at]
         )
-        self._n_evaluations += n_rows
         block = np.zeros(references.shape)
-        block[counts] = changes.reshape(2, -1).mean(axis=0)
+        block[counts] = observed
         return block
 
-    def _fit(self, draws: Draws) -> None:
-        game = self._game
-        profiles = self._row_sampler.profiles
-        features = self._features
-        fit = fit_features(game.sample, game.rows, game.weights, profiles, features, draws)
+    def _estimate(self, draws: Draws) -> None:
+        features = self._history.features
+        fit = fit_strata(self._game, self._row_sampler.profiles, features, draws)
+        variance = self._unseen.variance(features, fit, draws)
         self._mean[features] = fit.mean
-        self._dof[features] = fit.dof
-        variance = fit.variance + self._unseen(fit, draws) ** 2 + self._missing(fit) ** 2
         self._variance[features] = np.where(fit.dof > 0, variance, np.inf)
-
-    def _unseen(self, fit: Fit, draws: Draws) -> Floats:
-        """How far one more draw, of a kind not met so far, could move each mean."""
-        rows, weights, observed = draws.map(lambda part: part[:, N_PROBES:])
-        profiles = self._row_sampler.profiles
-        n_samples = np.maximum(weights.sum(axis=1) / profiles.share[self._features], 1)
-        typical = np.abs(weights * observed).sum(axis=1) / n_samples
-        # A feature that has never moved the output may yet do so, as much as the others have.
-        if not (is_still := typical == 0).all():
-            typical[is_still] = np.median(fit.surprise[~is_still]) / UNSEEN_SHARE
-        size = np.maximum(np.maximum(fit.probe_surprise, UNSEEN_SHARE * typical) - fit.surprise, 0)
-        # Unusual scores may be any feature's doing, until it has been tried on many such rows.
-        n_unusual = np.count_nonzero(weights * self._row_sampler.excess[rows], axis=1)
-        return np.maximum(size / n_samples, profiles.stake[self._features] / (2 + n_unusual))
-
-    def _missing(self, fit: Fit) -> float:
-        """While all are sampled, the credits' known sum can betray an effect not yet seen."""
-        if len(self._features) < self._n_players:
-            return 0.0
-        prediction = self._game.prediction
-        base_value = self._game.base_value
-        gap = abs(prediction - base_value - fit.mean.sum())
-        rounding = 1e-11 * max(abs(prediction), abs(base_value))
-        return gap / 2 if gap > ALARM * fit.joint_variance**0.5 + rounding else 0.0
+        self._dof[features] = fit.dof

@@ -15,7 +15,7 @@ from tdaxai import TopShapExplainer
 from tdaxai.explainer import last
 from tdaxai.explanation import Explanation
 from tdaxai.sampling.settings import Settings
-from tdaxai.tabular.game import Game
+from tdaxai.tabular.game import TableGame
 from tdaxai.topshap.solve import solve
 
 RNG = np.random.default_rng(0)
@@ -113,7 +113,7 @@ def test_a_long_run_on_weighted_rows_reaches_the_true_values(kind, method):
 
     sample, prediction = SAMPLES[0, :7], model(SAMPLES)[0]
     parts = {"rows": rows, "row_scores": model(rows), "weights": weights, "batch_size": 999}
-    game = Game(score=model, sample=sample, prediction=prediction, **parts)
+    game = TableGame(score=model, sample=sample, prediction=prediction, **parts)
     ends = {"base_value": game.base_value, "prediction": prediction, "method": "", "output": ""}
     draft = Explanation(values=sample, lower=sample, upper=sample, **ends)
     result = last(solve(game, draft, Settings(method=method, n_samples=8000, confidence=0.9995)))
@@ -173,7 +173,7 @@ def test_the_printed_algorithm_never_stops_without_variance_and_ties_null_featur
 @pytest.mark.parametrize("background", [np.zeros((1, 30)), BACKGROUND[:, :30]])
 def test_the_default_stops_promptly_without_variance_and_drops_null_features(background):
     result = TopShapExplainer(two_features, background).explain(np.ones(30))
-    assert result.converged and result.n_samples < 60 and result.top.tolist() == [0, 1]
+    assert result.converged and result.n_samples < 100 and result.top.tolist() == [0, 1]
     assert_allclose(result.values[:2], [2, -1] * (1 - background[:, :2].mean(axis=0)))
 
 
@@ -218,13 +218,14 @@ def test_rows_are_counted_and_the_saving_matches_a_run_without_pruning(method):
 
     def model(rows):
         sizes.append(len(rows))
-        return tangled(rows)
+        return tangled(rows) + np.sin(3 * rows).sum(axis=1) / 2
 
     explainer = TopShapExplainer(model, background, k=2, method=method, n_samples=400)
     result = explainer.explain(SAMPLES[0] * (np.arange(40) < 20))
     assert result.n_evaluations == sum(sizes)
     whole = explainer.explain(result.data, k=None)
-    assert explainer.rows_without_pruning(result) == pytest.approx(whole.n_evaluations, rel=0.1)
+    # The estimate leaves out the later rounds of the search for rare effects.
+    assert explainer.rows_without_pruning(result) == pytest.approx(whole.n_evaluations, rel=0.15)
     assert explainer.rows_without_pruning(whole) == whole.n_evaluations > 2 * result.n_evaluations
 
 
