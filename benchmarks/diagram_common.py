@@ -12,9 +12,9 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
+from tdaxai.models.outputs import pair_weights
 
 import tdaxai as tx
-from tdaxai.models.outputs import pair_weights
 
 
 @cache

@@ -1,17 +1,19 @@
-"""Pipelines and their wrappers, taken apart into the fitted steps that they call."""
+"""A model as the list of fitted steps that it calls."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
-from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
+from sklearn.pipeline import FeatureUnion
 
-from tdaxai.compiled import Floats
+from tdaxai.compiled import Floats, Ints
+from tdaxai.models.arrays import dense, with_names
+from tdaxai.models.libraries import adapter_class
+from tdaxai.models.libraries.known_settings import library_of as library_of
+from tdaxai.models.libraries.scikit_learn.transformers import union_branches
+from tdaxai.models.structure import Branch, ColumnMap, SideBySide, Transformation
 
 
 @dataclass(frozen=True)
@@ -22,62 +24,56 @@ class Union:
     weights: list[float]
 
     @classmethod
-    def of(cls, union: Any) -> "Union":
+    def of(cls, union: FeatureUnion) -> "Union":
         """The branches and weights of a FeatureUnion."""
-        parts = [(name, part) for name, part in union.transformer_list if part != "drop"]
-        weights = [(union.transformer_weights or {}).get(name, 1.0) for name, _ in parts]
-        return cls([flatten(part) for _, part in parts], weights)
+        branches = union_branches(union).branches
+        return cls(
+            [flatten(each.transformer) for each in branches], [each.weight for each in branches]
+        )
 
     def transform(self, rows: Any) -> Floats:
+        """The weighted columns of each branch in turn."""
         outputs = zip(self.branches, self.weights, strict=True)
         return np.hstack([dense(transform(steps, rows)) * weight for steps, weight in outputs])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Columns:
-    """A step that keeps a run of columns."""
+    """A step that keeps some columns, by position."""
 
-    run: slice
+    kept: slice | Ints
 
-    def transform(self, rows: Floats) -> Floats:
-        return rows[:, self.run]
-
-
-def dense(array: Any) -> Floats:
-    """An output or a fitted attribute as a dense array of doubles."""
-    return np.asarray(array.toarray() if sparse.issparse(array) else array, dtype=np.float64)
+    def transform(self, rows: Any) -> Any:
+        """The kept columns as an array, or as a sparse matrix if they were one."""
+        return (rows.tocsr() if sparse.issparse(rows) else np.asarray(rows))[:, self.kept]
 
 
 def flatten(model: Any) -> list[Any]:
-    """The steps of a model in order, through nested pipelines, searches and frozen estimators."""
-    if model is None or isinstance(model, str):
+    """The steps of a model in order, through pipelines and other wrappers that pass data on."""
+    if model is None or isinstance(model, str):  # "passthrough"
         return []
-    if type(model) is Pipeline:
-        return [step for _, part in model.steps for step in flatten(part)]
-    if isinstance(model, FrozenEstimator):
-        return flatten(model.estimator)
-    if library_of(model) == "sklearn" and hasattr(model, "return_train_score"):  # a search
-        message = "This %(name)s has no best estimator. Fit it with refit=True."
-        check_is_fitted(model, "best_estimator_", msg=message)
-        return flatten(model.best_estimator_)
-    return [model]
-
-
-def library_of(model: Any) -> str:
-    """The package that defines a model's class, found without importing any."""
-    return type(model).__module__.partition(".")[0]
-
-
-def call_named(step: Any, method: Callable[..., Any], rows: Any) -> Any:
-    """Call a step's method, giving a bare array the column names that the step was fitted with."""
-    names = getattr(step, "feature_names_in_", None)
-    if names is not None and isinstance(rows, np.ndarray) and rows.shape[1:] == (len(names),):
-        rows = pd.DataFrame(rows, columns=names, copy=False)
-    return method(rows)
+    return adapter_class(type(model)).take_apart(model, flatten)
 
 
 def transform(steps: Sequence[Any], rows: Any) -> Any:
     """Pass rows through transformers, as their pipeline would."""
     for step in steps:
-        rows = call_named(step, step.transform, rows)
+        rows = step.transform(with_names(rows, getattr(step, "feature_names_in_", None)))
     return rows
+
+
+def transformation_of(step: Any, n_inputs: int) -> Transformation | None:
+    """What a transformer does to its columns, or None if that is not known."""
+    if type(step) is Columns:
+        return ColumnMap(np.arange(n_inputs)[step.kept])
+    if type(step) is Union:
+        weighted = zip(step.branches, step.weights, strict=True)
+        return SideBySide([Branch(steps, None, weight) for steps, weight in weighted])
+    return adapter_class(type(step)).transformation(step, n_inputs)
+
+
+def steps_of(branch: Branch) -> list[Any]:
+    """The steps of a branch, of which the first picks its inputs."""
+    transformer = branch.transformer
+    steps = transformer if isinstance(transformer, list) else flatten(transformer)
+    return steps if branch.inputs is None else [Columns(branch.inputs), *steps]

@@ -1,128 +1,166 @@
-"""What is worked out once for a model and its references, and checked again on every call."""
+"""A model's own scores on the references and the samples, and the readings checked on them."""
 
-from collections.abc import Callable
+from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from tdaxai.compiled import Bools, Floats
+from tdaxai.compiled import Floats
+from tdaxai.models.checks import compare
+from tdaxai.models.formula import Opaque
 from tdaxai.models.model import Model
-from tdaxai.paths.decompose import Term, split_terms
-from tdaxai.paths.formula import Formula, Opaque
-from tdaxai.paths.front import single_columns
-from tdaxai.paths.reading import Reader, encoded_features, is_faithful
-from tdaxai.paths.woods import Woods
+from tdaxai.models.probes import mixed_rows, permutation_rows, threshold_rows
+from tdaxai.paths.decompose import ShapleyValues, Term
+from tdaxai.paths.readings import Reading, Readings
+from tdaxai.sampling.settings import Settings
+from tdaxai.tabular.scoring import score_sample
 from tdaxai.tabular.table import Table
 
-N_WITNESSES = 8
-UNFAITHFUL = "The model's structure, as read, does not give its own output, so it was only called."
-
-
-class Reading(NamedTuple):
-    """One output column of a model, with the features that it reads as categories."""
-
-    formula: Formula
-    terms: list[Term]
-    woods: list[Woods]
-    categorical: Bools
-    notes: tuple[str, ...] = ()
-
-
-class Library:
-    """The readings of one model, which explainers with other references share."""
-
-    def __init__(self, n_features: int, gradient: Any) -> None:
-        self._n_features = n_features
-        self._gradient = gradient
-        self.forget()
-
-    def forget(self) -> None:
-        self._reader = Reader(self._n_features)
-        self._readings: dict[tuple[str, int], Reading] = {}
-
-    def find(
-        self, model: Model, column: int, table: Table, rows: Floats, own: Floats, scale: float
-    ) -> Reading:
-        """A reading that gives the model's `own` output on the rows."""
-        key = model.output, column
-        if known := self._readings.get(key):
-            if is_faithful(known.formula, model, table, rows, own, scale):
-                return known
-            self.forget()  # the model may have been fitted again
-        formula = self._reader.read(model, column)
-        if isinstance(formula, Opaque) or (self._gradient and not formula.woods()):
-            formula = Opaque(model, column, self._gradient)
-        self._readings[key] = reading = self._describe(formula, model)
-        if is_faithful(formula, model, table, rows, own, scale):
-            return reading
-        return self._describe(Opaque(model, column, self._gradient), model)._replace(
-            notes=(UNFAITHFUL,)
-        )
-
-    def _describe(self, formula: Formula, model: Model) -> Reading:
-        categorical = np.zeros(self._n_features, dtype=bool)
-        woods = formula.woods()
-        categorical[list(encoded_features(model, self._n_features))] = True
-        for each in woods:
-            categorical[each.categorical] = True
-        return Reading(formula, list(split_terms(formula)), woods, categorical)
+N_MIXED_AT_FIRST = 32
+N_MIXED = 8
 
 
 @dataclass
-class Scored:
-    """The model's own scores on the references, and the readings that give them."""
+class Baseline:
+    """What holds for all samples: one output's scores on the references, and on some probes.
 
+    Attributes
+    ----------
+    table, rows, scores
+        The references followed by the probes, the table that decodes them, and their scores.
+    readings : dict
+        For each column so far, the reading that gives these scores.
+    shapley : dict
+        For each term so far, its Shapley values against the references.
+    n_repeated : int
+        The rows that were asked about again, to see that the model is not random.
+    """
+
+    table: Table
+    rows: Floats
     scores: Floats
     readings: dict[int, Reading] = field(default_factory=dict)
-    prepared: dict[Term, Callable[[Table, Floats], Floats]] = field(default_factory=dict)
+    shapley: dict[Term, ShapleyValues] = field(default_factory=dict)
+    n_repeated: int = 0
+
+    @property
+    def reference_scores(self) -> Floats:
+        """The scores of the references alone."""
+        return self.scores[: len(self.table.rows)]
+
+
+class Scored(NamedTuple):
+    """Some samples' own scores, the column to explain for each, and those columns' readings."""
+
+    model: Model
+    scores: Floats
+    columns: list[int]
+    readings: dict[int, Reading]
+    baseline: Baseline
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether a reading failed the check."""
+        return any(reading.has_failed for reading in self.readings.values())
 
 
 class Background:
-    """The references' weights, and their scores for each output that was asked for."""
+    """The references' weights, and their scores for as long as those are sure to hold."""
 
-    def __init__(self, n_references: int, weights: Any, library: Library) -> None:
+    def __init__(self, n_references: int, weights: ArrayLike | None) -> None:
         self.weights = _shares(weights, n_references)
-        self._library = library
-        self._witnesses = np.unique(np.linspace(0, n_references - 1, N_WITNESSES).astype(int))
-        self._scored: dict[tuple, Scored] = {}
+        self._kept: tuple[Readings | None, dict[Hashable, Baseline]] = None, {}
 
-    def score(self, model: Model, table: Table, rows: Floats) -> tuple[Floats, Scored]:
-        """The scores of the rows, and those of the references, unless the model has changed."""
-        key = model.output, *single_columns(table)
-        known = self._scored.get(key)
-        asked = table.rows if known is None else table.rows[self._witnesses]
-        scores = table.apply(model.scores, np.vstack([rows, asked]))
-        own = scores[: len(rows)]
-        others = scores[len(rows) :]
-        if known is None:
-            known = self._scored[key] = Scored(others)
-        elif not (
-            others.shape[1] == known.scores.shape[1]
-            and model.agrees(known.scores[self._witnesses], others, 1e-5 * (len(key) > 1))
-        ):
-            self._library.forget()
-            known = Scored(table.apply(model.scores, table.rows))
-            self._scored = {key: known}
-        return own, known
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_kept": (None, {})}
 
-    def read(
-        self, model: Model, column: int, table: Table, scored: Scored, rows: Floats, own: Floats
-    ) -> Reading:
-        """A reading that is true to the model on the references and on the rows."""
-        scores = scored.scores[:, column]
-        scale = float(np.abs(scores).max())
-        if column not in scored.readings:
-            scored.readings[column] = self._library.find(
-                model, column, table, table.rows, scores, scale
+    def score(
+        self, readings: Readings, table: Table, samples: Floats, settings: Settings
+    ) -> Scored:
+        """Score the samples, and check what was read on them and on rows between the ends.
+
+        The first call for a fit also checks it on all references, feature by feature, and on both
+        sides of some thresholds. All of that takes one call of the model.
+        """
+        if self._kept[0] is not readings:
+            self._kept = readings, {}
+        baselines = self._kept[1]
+        model = readings.model(settings.output)
+        key = model.output, *table.single_columns
+        baseline = baselines.pop(key, None)
+        if baseline is None:
+            rows = samples
+            others = np.vstack([table.rows, _probes(readings.parsed(model, 0), table, samples)])
+            own, other_scores = np.split(
+                table.apply(model.scores, np.vstack([rows, others])), [len(rows)]
             )
-        if is_faithful(scored.readings[column].formula, model, table, rows, own, scale):
-            return scored.readings[column]
-        both = np.vstack([rows, table.rows]), np.append(own, scores)
-        return self._library.find(model, column, table, *both, scale)
+            baseline = Baseline(table, others, other_scores)
+        else:
+            rows = np.vstack([samples, mixed_rows(samples, table.rows, N_MIXED)])
+            own = table.apply(model.scores, rows)
+        scores = own[: len(samples)]
+        columns = model.choose_columns(settings.target, table.decode(samples.copy()), scores)
+
+        found = {}
+        for column in set(columns):
+            if column not in baseline.readings:
+                parsed = readings.parsed(model, column)
+                on_baseline = baseline.table, baseline.rows, baseline.scores[:, column]
+                baseline.readings[column] = _checked(readings, parsed, model, column, *on_baseline)
+            size = float(np.abs(baseline.scores[:, column]).max())
+            found[column] = _checked(
+                readings,
+                baseline.readings[column],
+                model,
+                column,
+                table,
+                rows,
+                own[:, column],
+                size,
+            )
+        if any(reading.formula.calls_model for reading in found.values()):
+            # What is only called may be random, and may change unseen before the next call.
+            _, baseline.n_repeated = score_sample(
+                model, table, samples[0], baseline.reference_scores
+            )
+        else:
+            baselines[key] = baseline
+        return Scored(model, scores, columns, found, baseline)
 
 
-def _shares(weights: Any, n_references: int) -> Floats:
+def _probes(reading: Reading, table: Table, samples: Floats) -> Floats:
+    if isinstance(reading.formula, Opaque):
+        return samples[:0]
+    ends = np.vstack([samples[0], table.rows[:: len(table.rows) // N_MIXED_AT_FIRST + 1]])
+    return np.vstack(
+        [
+            permutation_rows(samples[0], table.rows[-1]),
+            mixed_rows(ends, table.rows, N_MIXED_AT_FIRST),
+            threshold_rows(reading.formula, table, ends, reading.categorical | table.categorical),
+        ]
+    )
+
+
+def _checked(
+    readings: Readings,
+    reading: Reading,
+    model: Model,
+    column: int,
+    table: Table,
+    rows: Floats,
+    own: Floats,
+    size: float = 0.0,
+) -> Reading:
+    """The reading if it gives the model's own scores on the rows, else one that calls the model."""
+    verdict = compare(reading.formula, model, column, table, rows, own, size)
+    if not verdict.is_faithful:
+        return readings.called(model, column)
+    return reading._replace(rounding=max(reading.rounding, verdict.rounding))
+
+
+def _shares(weights: ArrayLike | None, n_references: int) -> Floats:
     shares = np.ones(n_references) if weights is None else np.array(weights, dtype=float)
     if shares.shape != (n_references,):
         raise ValueError(

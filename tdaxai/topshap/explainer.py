@@ -9,10 +9,11 @@ import pandas as pd
 from tdaxai.compiled import Floats
 from tdaxai.explainer import Explainer, last
 from tdaxai.explanation import Explanation
+from tdaxai.models.checks import check_same_columns
 from tdaxai.models.model import Model
 from tdaxai.models.steps import flatten
 from tdaxai.sampling.pruning import TopKSettings
-from tdaxai.tabular.game import Game
+from tdaxai.tabular.scoring import game_of, score_sample
 from tdaxai.tabular.table import Table, split_rows
 from tdaxai.topshap.sampler import rows_for_all
 from tdaxai.topshap.solve import solve
@@ -47,6 +48,7 @@ class TopShapExplainer(Explainer):
         super().__init__(TopKSettings(k=k, **settings))
         self.model = model
         called = self.model_for(self.settings.output)
+        self._fitted_on = called.input_names
         self.table = Table.read(background, called.input_names, called.n_inputs)
 
     def model_for(self, output: str = "auto") -> Model:
@@ -57,6 +59,15 @@ class TopShapExplainer(Explainer):
 
         It compares with `n_evaluations`. It is an estimate, since a feature costs nothing on
         a background row that agrees with the sample.
+
+        Parameters
+        ----------
+        explanation : Explanation
+            A result of this explainer.
+
+        Returns
+        -------
+        int
         """
         if explanation.pruned_at is None or explanation.exact:
             return explanation.n_evaluations
@@ -81,22 +92,19 @@ class TopShapExplainer(Explainer):
     def _score_background(self, settings: TopKSettings) -> tuple[Model, Floats]:
         """Not kept between calls, since the model may have been fitted again."""
         model = self.model_for(settings.output)
+        check_same_columns(model, self._fitted_on)
         return model, self.table.apply(model.scores, self.table.rows)
 
     def _solve(
         self, sample: Any, settings: TopKSettings, model: Model, row_scores: Floats
     ) -> Iterator[Explanation]:
         table, row = self.table.with_sample(sample)
-        scores = table.apply(model.scores, row[None])
-        [column] = model.choose_columns(settings.target, table.decode(row[None].copy()), scores)
-        game = Game(
-            score=lambda rows: model.scores(table.decode(rows))[:, column],
-            sample=row,
-            prediction=float(scores[0, column]),
-            rows=table.rows,
-            row_scores=row_scores[:, column],
-            weights=np.full(len(table.rows), 1 / len(table.rows)),
-            batch_size=table.batch_size,
+        scores, n_asked = score_sample(model, table, row, row_scores)
+        decoded = table.decode(row[None].copy())
+        [column] = model.choose_columns(settings.target, decoded, scores[None])
+        weights = np.full(len(table.rows), 1 / len(table.rows))
+        game = game_of(
+            model, column, table, row, float(scores[column]), row_scores[:, column], weights
         )
         nothing = np.zeros(len(row))
         draft = Explanation(
@@ -106,8 +114,8 @@ class TopShapExplainer(Explainer):
             base_value=game.base_value,
             prediction=game.prediction,
             method=settings.method,
-            **model.describe(column, scores.shape[1]),
-            n_evaluations=1 + len(table.rows),
+            **model.describe(column, len(scores)),
+            n_evaluations=len(table.rows) + n_asked,
             columns=table.names,
             data=table.show(row),
         )

@@ -10,9 +10,9 @@ from sklearn.base import clone, is_classifier
 from sklearn.linear_model import LinearRegression
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from tdaxai.models.checks import agrees
 from tdaxai.models.model import Model
-from tdaxai.models.trees import read_trees
-from tdaxai.models.trees.ensemble import last_double_up_to
+from tdaxai.models.trees.ensemble import Ensemble, last_double_up_to
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(240, 4)).round(1)
@@ -22,19 +22,27 @@ XGB = {**FEW, "n_jobs": 1}
 LGB = {**XGB, "verbose": -1, "min_child_samples": 3}
 
 
+def read_trees(model):
+    structure = model.adapter.structure(model.output)
+    return structure if isinstance(structure, Ensemble) else None
+
+
+def scores(trees, rows):
+    return trees.linked(trees.sums(trees.encode(rows)))
+
+
 def assert_reads(estimator, rows):
     for output in Model([estimator]).outputs:
         model = Model([estimator], output)
         trees = pickle.loads(pickle.dumps(read_trees(model)))
         own = model.scores(rows.copy())
-        assert trees.scores(rows).shape == own.shape
-        assert model.agrees(trees.scores(rows), own, trees.resolution), output
+        assert agrees(model, scores(trees, rows), own), output
 
 
 def on_the_edge(estimator):
     """Rows on each threshold and one double above it, where a wrong precision would show."""
     trees = read_trees(Model([estimator]))
-    nodes = np.flatnonzero((trees.feature >= 0) & (np.abs(trees.threshold) > 1e-30))[:300]
+    nodes = np.flatnonzero(trees.feature >= 0)[:300]
     on, above = X[nodes % len(X)], X[nodes % len(X)]
     on[range(len(nodes)), trees.feature[nodes]] = trees.threshold[nodes]
     above[range(len(nodes)), trees.feature[nodes]] = np.nextafter(trees.threshold[nodes], 9)
@@ -52,12 +60,7 @@ ESTIMATORS = [
     ens.GradientBoostingClassifier(**FEW),
     ens.HistGradientBoostingRegressor(max_iter=6, loss="poisson"),
     ens.HistGradientBoostingClassifier(max_iter=6),
-    ens.BaggingRegressor(**FEW, max_features=3, bootstrap_features=True),
-    ens.BaggingClassifier(**FEW, max_features=3, max_samples=4),
     ens.AdaBoostClassifier(**FEW),
-    ens.VotingRegressor(
-        [("a", DecisionTreeRegressor()), ("b", xgb.XGBRegressor(**XGB))], weights=[1, 3]
-    ),
     xgb.XGBRegressor(**XGB),
     xgb.XGBRegressor(**XGB, objective="count:poisson"),
     xgb.XGBRegressor(**XGB, objective="reg:absoluteerror", base_score=3),
@@ -71,6 +74,8 @@ ESTIMATORS = [
     lgb.LGBMRegressor(**LGB, objective="tweedie"),
     lgb.LGBMRegressor(**LGB, boosting_type="dart"),
     lgb.LGBMRegressor(**LGB, zero_as_missing=True),
+    lgb.LGBMRegressor(**LGB, reg_sqrt=True),
+    lgb.LGBMRegressor(**LGB, boosting_type="rf", subsample=0.5, subsample_freq=1),
     lgb.LGBMClassifier(**LGB, sigmoid=0.7),
     lgb.LGBMClassifier(**LGB, boosting_type="rf", subsample=0.5, subsample_freq=1),
 ]
@@ -87,7 +92,7 @@ def test_every_output_matches_the_library(estimator):
 @pytest.mark.parametrize("max_features", [2, 4])
 def test_isolation_forest(max_features):
     model = Model([ens.IsolationForest(**FEW, max_features=max_features).fit(X)])
-    np.testing.assert_allclose(read_trees(model).scores(X), model.scores(X), atol=1e-12)
+    np.testing.assert_allclose(scores(read_trees(model), X), model.scores(X), atol=1e-12)
 
 
 @pytest.mark.parametrize("seen_in_training", [True, False])
@@ -177,7 +182,6 @@ def test_a_tree_with_a_million_nodes():
         xgb.XGBRegressor(**XGB, booster="gblinear"),
         ens.GradientBoostingRegressor(**FEW, init=LinearRegression()),
         ens.AdaBoostRegressor(**FEW),
-        ens.BaggingRegressor(LinearRegression()),
         type("Custom", (DecisionTreeRegressor,), {"__module__": "elsewhere"})(),
     ],
     ids=lambda each: type(each).__name__,
@@ -196,4 +200,4 @@ def test_thresholds_split_doubles_as_rounding_does():
 def test_too_few_columns_are_refused():
     trees = read_trees(Model([DecisionTreeRegressor().fit(X, SIGNAL)]))
     with pytest.raises(ValueError, match="columns that the model was fitted on"):
-        trees.scores(X[:, :2])
+        scores(trees, X[:, :2])

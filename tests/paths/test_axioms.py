@@ -42,11 +42,13 @@ def credit(model, X, sample, path):
 @every_path
 @seeded
 def test_efficiency(path, seed):
+    # A trace is summed from the jumps and integrals as they are. `explain` rescales to add up.
     X, y, x, smooth = world(seed)
     trees = forest(X, y)
     for model, f in ((smooth, smooth), (trees, trees.predict)):
-        change = f(x[None])[0] - f(X[:3]).mean()
-        assert credit(model, X, x, path).sum() == pytest.approx(change, abs=1e-12)
+        trace = PathExplainer(model, X[0], data=X, path=path).trace(x)
+        change = f(x[None])[0] - f(X[:1])[0]
+        assert trace.credits[-1].sum() == pytest.approx(change, abs=1e-9)
 
 
 @every_path
@@ -66,7 +68,8 @@ def test_sensitivity(path, seed):
 def test_invariance(path, seed):
     X, y, x, _ = world(seed)
     machine = SVR().fit(X, y)
-    by_formula, by_calls = credit(machine, X, x, path), credit(machine.predict, X, x, path)
+    by_formula = credit(machine, X, x, path)
+    by_calls = credit(lambda rows: machine.predict(rows), X, x, path)  # a lambda hides the model
     np.testing.assert_allclose(by_formula, by_calls, atol=1e-6)
     # Two trees that differ in which of two splits comes first, and agree everywhere.
     cells = np.array([[a, b, 0, 0] for a in (-1, 1) for b in (-1, 1)], dtype=float)

@@ -25,7 +25,7 @@ from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeRegressor
 
 from tdaxai import PathExplainer
-from tdaxai.paths import reading
+from tdaxai.models.libraries.scikit_learn.adapter import ScikitLearnAdapter
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(200, 3))
@@ -45,6 +45,11 @@ RENT = FRAME.age / 40 * (FRAME.town == "Oslo") + FRAME.pay.fillna(2) * (
 )
 
 both_paths = pytest.mark.parametrize("path", ["straight", "interventional"])
+
+
+def misread_as(other, monkeypatch):
+    wrong = ScikitLearnAdapter(other).structure("prediction")
+    monkeypatch.setattr(ScikitLearnAdapter, "structure", lambda *_: wrong)
 
 
 def credit(model, background, sample, path="straight", **settings):
@@ -122,8 +127,7 @@ def test_leaves_that_are_not_constant_are_called_or_refused():
 
 def test_a_wrong_copy_of_the_model_is_not_used(monkeypatch):
     model, other = (DecisionTreeRegressor().fit(X, y) for y in (Y, Y[::-1]))
-    wrong = reading.read_trees(reading.Model([other]))
-    monkeypatch.setattr(reading, "read_trees", lambda _: wrong)
+    misread_as(other, monkeypatch)
     result = PathExplainer(model, X[1:9], path="interventional").explain(X[0])
     np.testing.assert_allclose(
         result.values, interventional(model.predict, X[0], X[1:9]), atol=1e-12
@@ -366,8 +370,7 @@ def test_pickles_and_threads_give_the_same_numbers(path):
 def test_a_row_at_odds_with_the_copy_leaves_the_other_rows_exact(monkeypatch):
     rows = np.arange(8.0)[:, None]
     model, other = (DecisionTreeRegressor().fit(rows, y) for y in (rows, rows.clip(0, 6)))
-    wrong = reading.read_trees(reading.Model([other]))
-    monkeypatch.setattr(reading, "read_trees", lambda _: wrong)
+    misread_as(other, monkeypatch)
     results = PathExplainer(model, rows[:2]).explain_many(rows[6:])
     assert results.values.ravel().tolist() == [5.5, 6.5]
     assert ["only called" in " ".join(each.notes) for each in results] == [False, True]

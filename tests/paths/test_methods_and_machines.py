@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_iris
 from sklearn.linear_model import LogisticRegression
+from sklearn.multiclass import OneVsOneClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -34,7 +35,7 @@ PLATT = SVC(probability=True, random_state=0)
 def assert_explains(model, f, walk, **settings):
     result = PathExplainer(model, START, **settings).explain(END)
     np.testing.assert_allclose(result.values, walk(f, START, END), atol=1e-4, rtol=1e-4)
-    assert result.values.sum() == pytest.approx(np.diff(f(np.array([START, END])))[0], abs=1e-9)
+    assert [result.base_value, result.prediction] == pytest.approx(f(np.array([START, END])))
     assert not any("only called" in note for note in result.notes)
     return result
 
@@ -93,6 +94,7 @@ def test_a_method_that_departs_from_its_owner_is_only_called():
         (ens.StackingClassifier([("a", FOREST), ("b", SVC())], cv=2), 3, "margin"),
         (ens.StackingClassifier([("a", FOREST), ("b", SVC())], cv=2), 4, "probability"),
         (ens.StackingClassifier([("a", GaussianNB()), ("b", PLATT)], cv=2), 3, "probability"),
+        (ens.BaggingClassifier(SVC(), 2, max_features=3, random_state=0), 3, "margin"),
         (CalibratedClassifierCV(SVC(), cv=2), 2, "probability"),
         (CalibratedClassifierCV(SVC(), cv=2), 3, "probability"),
         (CalibratedClassifierCV(SVC(), cv=2, method="isotonic"), 3, "probability"),
@@ -130,13 +132,16 @@ def test_many_references_give_the_mean_of_each():
 
 
 def test_an_svm_that_cannot_be_read_is_named():
-    model = ens.BaggingClassifier(SVC(), 2, random_state=0).fit(X, Y)
+    model = OneVsOneClassifier(SVC()).fit(X, Y)
     with pytest.raises(ValueError, match=r"jumps.*interventional.*SVM's votes"):
         PathExplainer(model, START).explain(END)
 
 
-def test_half_precision_is_named():
+def test_rounding_in_half_precision_is_noted():
     network = MLPClassifier((8,), solver="lbfgs", alpha=1, max_iter=2000, random_state=0)
     model, halves = make_pipeline(StandardScaler(), network).fit(X, Y), X.astype(np.float16)
-    with pytest.raises(ValueError, match=r"float16.*astype"):
-        PathExplainer(model, halves[::15]).explain(halves[70])
+    result = PathExplainer(model, halves[::15]).explain(halves[70])
+    unrounded = PathExplainer(model, halves[::15].astype(float)).explain(halves[70].astype(float))
+    assert result.prediction == pytest.approx(model.predict_proba(halves[[70]]).max())
+    assert result.values == pytest.approx(unrounded.values, abs=1e-2)
+    assert "rounds by up to" in result.notes[0]

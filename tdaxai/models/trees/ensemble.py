@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from tdaxai.compiled import Bools, Floats, Ints, kernel
-from tdaxai.models.affine import dense
+from tdaxai.models.arrays import dense, frame_as_pandas
 
 Link = Callable[[Floats], Floats]
 
@@ -56,12 +56,16 @@ class Ensemble:
         For some columns, the number that the library reads as missing.
     absent_is_missing : bool
         Whether the entries that a sparse matrix leaves out are missing rather than zero.
+    rounds_integers : bool
+        Whether an array of integers is rounded to single precision, although doubles are not.
+    largest_zero : float
+        The library reads a number as 0 if it is no further from 0 than this.
     to_codes : callable or None
         Replaces a table's categories by the library's codes for them.
     epsilon : float
         The spacing of the numbers in which the library compares inputs.
     resolution : float
-        The relative precision of its output, for `Model.agrees`.
+        The relative precision of its output.
     """
 
     roots: Ints
@@ -77,6 +81,8 @@ class Ensemble:
     link: Link | None = None
     blanks: dict[int, float] = field(default_factory=dict)
     absent_is_missing: bool = False
+    rounds_integers: bool = False
+    largest_zero: float = 0.0
     to_codes: Callable[[Any], Any] | None = None
     epsilon: float = DOUBLE
     resolution: float = 1e-9
@@ -92,6 +98,11 @@ class Ensemble:
         return bool(self.member_bounds[-1] or self.blanks)
 
     @property
+    def is_plain(self) -> bool:
+        """Whether it can be added to other ensembles: no link, and no categories."""
+        return self.link is None and self.to_codes is None and not self.has_categories
+
+    @property
     def categorical(self) -> Ints:
         """The columns that are split by category."""
         return np.unique(self.feature[np.diff(self.member_bounds) > 0])
@@ -102,9 +113,11 @@ class Ensemble:
 
     def encode(self, rows: Any) -> Floats:
         """What the estimator takes, as the doubles that the splits compare."""
-        rows = rows if self.to_codes is None else self.to_codes(rows)
-        if isinstance(rows, pd.DataFrame):
-            rows = rows.to_numpy(dtype=np.float64, na_value=np.nan)
+        rows = frame_as_pandas(rows)
+        if self.rounds_integers and isinstance(rows, np.ndarray) and rows.dtype.kind in "iu":
+            rows = rows.astype(np.float32)
+        if self.to_codes is not None:
+            rows = self.to_codes(rows)
         numbers = np.array(dense(rows), order="C")
         if self.absent_is_missing and sparse.issparse(rows):
             stored = rows.tocoo()
@@ -116,6 +129,8 @@ class Ensemble:
                 f"The trees split column {self._last_column}, but the rows have shape "
                 f"{numbers.shape}. Pass the columns that the model was fitted on."
             )
+        if self.largest_zero:
+            numbers[np.abs(numbers) <= self.largest_zero] = 0.0
         for column, blank in self.blanks.items():
             is_blank = np.isclose(numbers[:, column], blank, rtol=self.epsilon / 2, atol=0)
             numbers[is_blank, column] = np.nan
@@ -125,9 +140,8 @@ class Ensemble:
         """The sums before the link, for encoded rows."""
         return _sum_leaves(self.splits, self.value, np.ascontiguousarray(numbers)) + self.offset
 
-    def scores(self, rows: Any) -> Floats:
-        """The output, laid out as by `Model.scores`."""
-        sums = self.sums(self.encode(rows))
+    def linked(self, sums: Floats) -> Floats:
+        """The output for some sums, laid out as by `Model.scores`."""
         return sums if self.link is None else self.link(sums)
 
 
@@ -138,7 +152,7 @@ def join_trees(
     threshold: Floats,
     left: Ints,
     right: Ints,
-    missing_left: Any,
+    missing_left: Bools | Ints,
     value: Floats,
     categories: dict[int, Ints] | None = None,
     **about: Any,
@@ -172,9 +186,9 @@ def join_trees(
 
 
 def add_ensembles(parts: Sequence[Ensemble]) -> Ensemble:
-    """The sum of ensembles that have neither links nor categories."""
+    """The sum of plain ensembles that all read their input alike."""
 
-    def gather(name: str) -> Any:
+    def gather(name: str) -> np.ndarray:
         return np.concatenate([getattr(part, name) for part in parts])
 
     sizes = np.concatenate([np.diff(part.roots, append=len(part.left)) for part in parts])
@@ -185,22 +199,21 @@ def add_ensembles(parts: Sequence[Ensemble]) -> Ensemble:
         right=gather("right") - own_roots,
         **{name: gather(name) for name in ("feature", "threshold", "missing_left", "value")},
         offset=sum(part.offset for part in parts),
+        absent_is_missing=parts[0].absent_is_missing,
+        rounds_integers=parts[0].rounds_integers,
+        largest_zero=parts[0].largest_zero,
         epsilon=max(part.epsilon for part in parts),
         resolution=max(part.resolution for part in parts),
     )
 
 
-def spread_by_tree(values: Floats, columns: Any, sizes: Any, n_columns: int) -> Floats:
+def spread_by_tree(
+    values: Floats, columns: ArrayLike, sizes: Sequence[int] | Ints, n_columns: int
+) -> Floats:
     """Put each node's value in its tree's column, as boosters grow a tree per class."""
     table = np.zeros((len(values), n_columns))
     table[np.arange(len(values)), np.repeat(columns, sizes)] = values
     return table
-
-
-def set_bits(words: Any) -> Ints:
-    """The positions of the ones in a bitset of 32-bit words."""
-    octets = np.ascontiguousarray(words, dtype="<u4").view(np.uint8)
-    return np.flatnonzero(np.unpackbits(octets, bitorder="little"))
 
 
 def last_double_up_to(limit: Floats) -> Floats:
@@ -210,25 +223,6 @@ def last_double_up_to(limit: Floats) -> Floats:
         below = np.where(below > limit, np.nextafter(below, np.float32(-np.inf)), below)
         middle = (below.astype(np.float64) + np.nextafter(below, np.float32(np.inf))) / 2
         return np.where(middle.astype(np.float32) == below, middle, np.nextafter(middle, -np.inf))
-
-
-def codes_of(column: Any, labels: Any) -> Floats:
-    """Each value's position among the labels; NaN if it is missing or unknown."""
-    codes = pd.Index(labels, dtype=object).get_indexer(pd.Index(column, dtype=object))
-    return np.where((codes < 0) | np.asarray(pd.isna(column)), np.nan, codes)
-
-
-def recode_categoricals(labels: Sequence[Any], rows: Any) -> Any:
-    """Code a DataFrame's categorical columns by the labels seen in training, in their order."""
-    if not isinstance(rows, pd.DataFrame):
-        return rows
-    coded = rows.copy(deep=False)
-    places = [at for at, kind in enumerate(rows.dtypes) if isinstance(kind, pd.CategoricalDtype)]
-    for rank, at in enumerate(places):
-        column = rows.iloc[:, at]
-        known = labels[rank] if rank < len(labels) else column.cat.categories
-        coded.isetitem(at, codes_of(column, known))
-    return coded
 
 
 @kernel

@@ -1,12 +1,13 @@
 """The functions that turn a sum of trees into a prediction, with a column per class."""
 
+from collections.abc import Sized
 from dataclasses import replace
 
 import numpy as np
 from scipy import special
 
 from tdaxai.compiled import Floats
-from tdaxai.models.model import Model
+from tdaxai.models.arrays import for_both_classes
 from tdaxai.models.trees.ensemble import Ensemble, Link
 
 
@@ -27,12 +28,19 @@ def winner(sums: Floats) -> Floats:
     return np.eye(sums.shape[1])[leading.argmax(axis=1)]
 
 
-def with_output(margins: Ensemble, model: Model, link: Link | None) -> Ensemble:
-    """A booster's output, given its margins and the link of its objective."""
-    if model.output == "margin":
-        link = None
-    elif model.output == "prediction" and hasattr(model.estimator, "classes_"):
-        link = winner
-    value = model.as_columns(margins.value)
-    offset = model.as_columns(margins.offset)
-    return replace(margins, value=value, offset=offset, link=link)
+def softplus(sums: Floats) -> Floats:
+    """log(1 + exp(sums))."""
+    return np.logaddexp(0.0, sums)
+
+
+def signed_square(sums: Floats) -> Floats:
+    """The inverse of a square root that keeps the sign."""
+    return sums * np.abs(sums)
+
+
+def with_link(margins: Ensemble, link: Link | None, classes: Sized | None) -> Ensemble:
+    """A booster's output, with a column for each class, given its margins."""
+    if len(classes or ()) == 2 and len(margins.offset) == 1:
+        value = for_both_classes(margins.value)
+        margins = replace(margins, value=value, offset=for_both_classes(margins.offset))
+    return replace(margins, link=link)

@@ -7,51 +7,60 @@ from typing import Any
 import numpy as np
 
 from tdaxai.compiled import Bools, Floats
-from tdaxai.paths.woods import Woods
 from tdaxai.tabular.table import Table
+from tdaxai.tabular.tree_features import TreeFeatures
 
 ENOUGH_ROWS = 20
 
 
 class Discreteness:
-    """What the user and the data say, before the model and a path's ends have their turn."""
+    """Tells the discrete features from the user's choice, the data, the model and the ends."""
 
     def __init__(self, choice: Any, data: Floats, names: Sequence[Any] | None) -> None:
-        self._certain, self._open = np.zeros((2, data.shape[1]), dtype=bool)
+        self._certain = np.zeros(data.shape[1], dtype=bool)
+        self._undecided = np.zeros(data.shape[1], dtype=bool)
         if isinstance(choice, str) and choice == "auto":
             low = np.fmin.reduce(data)
             high = np.fmax.reduce(data)
             is_pair = ((data == low) | (data == high) | np.isnan(data)).all(axis=0)
             self._certain = is_pair & (low < high) & (len(data) >= ENOUGH_ROWS)
-            self._open = is_pair & ~self._certain
+            self._undecided = is_pair & ~self._certain
         else:
             self._certain[_chosen(choice, data.shape[1], names)] = True
 
-    def __call__(self, table: Table, sample: Floats, woods: list[Woods], by_model: Bools) -> Bools:
+    def __call__(
+        self, table: Table, sample: Floats, trees: Sequence[TreeFeatures], by_model: Bools
+    ) -> Bools:
         """A row for each reference of the table; `by_model` are the model's own categories."""
         references = table.rows
         discrete = ~np.isfinite(references)
         discrete |= self._certain | table.categorical | by_model | ~np.isfinite(sample)
-        if woods and self._open.any():
-            is_flip = self._open & ~discrete & np.isin(sample, (0, 1)) & (references == 1 - sample)
+        if trees and self._undecided.any():
+            is_flip = (
+                self._undecided & ~discrete & np.isin(sample, (0, 1)) & (references == 1 - sample)
+            )
             if is_flip.any():
-                discrete |= is_flip & _split_as_binary(table, sample, is_flip.any(axis=0), woods)
-        for each in woods:
-            if each.may_blank(table):
+                discrete |= is_flip & _split_as_binary(table, sample, is_flip.any(axis=0), trees)
+        for each in trees:
+            if each.may_read_as_missing(table):
                 is_blank = np.isnan(each.columns(table, np.vstack([references, sample])))
                 reference, column = np.nonzero(is_blank[:-1] != is_blank[-1])
                 discrete[reference, each.forest.owner[column]] = True
         return discrete
 
 
-def _split_as_binary(table: Table, sample: Floats, flipping: Bools, woods: list[Woods]) -> Bools:
+def _split_as_binary(
+    table: Table, sample: Floats, flipping: Bools, trees: Sequence[TreeFeatures]
+) -> Bools:
     """The features whose splits all lie between 0 and 1."""
-    inside, outside = np.zeros((2, len(sample)), dtype=bool)
-    for each in woods:
+    inside = np.zeros(len(sample), dtype=bool)
+    outside = np.zeros(len(sample), dtype=bool)
+    for each in trees:
         between, elsewhere = each.splits_between(
             table, sample, np.where(flipping, 1 - sample, sample)
         )
-        inside[between] = outside[elsewhere] = True
+        inside[between] = True
+        outside[elsewhere] = True
     return inside & ~outside
 
 

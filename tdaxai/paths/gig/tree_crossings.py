@@ -1,5 +1,8 @@
 """Where straight legs cross the splits of trees, and the credit that a sum of trees gives there.
 
+This is Generalized Integrated Gradients for trees, and replaces Algorithm 1 of "An exploration of
+the influence of path choice in game-theoretic attribution algorithms".
+
 A leaf is a box. A leg enters it at the last of its entry times and leaves at the first of its
 exit times. Times are whole ticks, and a key is a time with its column in the low bits, so that
 one integer minimum or maximum finds both.
@@ -10,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tdaxai.compiled import Floats, Ints, kernel
-from tdaxai.models.trees.ensemble import Splits, goes_left
+from tdaxai.models.trees.ensemble import goes_left
+from tdaxai.tabular.tree_features import Forest
 
 TICKS = 2**38
 COLUMN_BITS = 22
@@ -24,26 +28,6 @@ NEVER = 3 * TICKS
 START, END, RATE, SHIFT = range(4)
 # The columns of a record, which says that a leg enters or leaves a leaf.
 LEG, LEAF, KEY = range(3)
-
-
-class Forest(NamedTuple):
-    """Trees as the kernels take them.
-
-    Attributes
-    ----------
-    owner : ndarray
-        The feature behind each column.
-    depth : int
-        The most splits on a branch.
-    shares : ndarray
-        Entry [a, b] is (a - 1)! b! / (a + b)!, the Shapley value of each of a players who must
-        all join, while b others must all stay out.
-    """
-
-    splits: Splits
-    owner: Ints
-    depth: int
-    shares: Floats
 
 
 class Ledger(NamedTuple):

@@ -11,7 +11,7 @@ import numpy as np
 
 from tdaxai.compiled import Bools, Floats, Ints, kernel
 from tdaxai.models.trees.ensemble import Splits, goes_left
-from tdaxai.paths.gig.tree_crossings import Forest
+from tdaxai.tabular.tree_features import Forest
 
 MAX_WIDTH = 12
 MAX_PATTERNS = 2**23

@@ -7,7 +7,7 @@ from numba.cpython.unsafe import numbers
 
 from tdaxai.compiled import Floats, kernel
 from tdaxai.models.trees.ensemble import Splits, goes_left
-from tdaxai.paths.gig.tree_crossings import Forest
+from tdaxai.tabular.tree_features import Forest
 
 WORD = 64
 trailing_zeros: Any = numbers.trailing_zeros

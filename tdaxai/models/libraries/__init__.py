@@ -1,0 +1,49 @@
+"""An adapter for each library, and the choice among them."""
+
+from functools import cache, partial
+from types import MethodType
+from typing import Any
+
+from tdaxai.models.libraries.adapter import Adapter
+from tdaxai.models.libraries.catboost import CatBoostAdapter
+from tdaxai.models.libraries.functions import FunctionAdapter, MethodAdapter
+from tdaxai.models.libraries.imbalanced_learn import ImbalancedLearnAdapter
+from tdaxai.models.libraries.lightgbm import LightGBMAdapter
+from tdaxai.models.libraries.scikit_learn.adapter import ScikitLearnAdapter
+from tdaxai.models.libraries.xgboost import XGBoostAdapter
+
+# By the name of the package, so that a library is imported only by those who use it.
+ADAPTERS: dict[str, type[Adapter]] = {
+    "catboost": CatBoostAdapter,
+    "imblearn": ImbalancedLearnAdapter,
+    "lightgbm": LightGBMAdapter,
+    "xgboost": XGBoostAdapter,
+}
+
+
+@cache
+def adapter_class(kind: type) -> type[Adapter]:
+    """The adapter for a class of models. Most follow scikit-learn's conventions."""
+    if kind is MethodType:
+        return MethodAdapter
+    for ancestor in kind.__mro__:
+        if adapter := ADAPTERS.get(ancestor.__module__.partition(".")[0]):
+            return adapter
+    return ScikitLearnAdapter
+
+
+def adapt(model: Any) -> Adapter:
+    """The adapter for the last step of a model."""
+    if isinstance(model, Adapter):
+        return model
+    if isinstance(model, MethodType | partial):
+        return MethodAdapter(model, adapt)
+    if any(hasattr(model, name) for name in ("predict", "predict_proba", "decision_function")):
+        return adapter_class(type(model))(model)
+    if hasattr(model, "transform"):
+        return ScikitLearnAdapter(model)
+    if callable(model):
+        return FunctionAdapter(model)
+    raise TypeError(
+        f"A model is a fitted estimator or a function of rows, not {type(model).__name__}."
+    )
