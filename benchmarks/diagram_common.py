@@ -1,11 +1,13 @@
 """The orbit data, the paper's algorithms in plain NumPy, and a stopwatch."""
 
 import copy
+import os
 import time
 import warnings
 from functools import cache
 
 import numpy as np
+import psutil
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
@@ -75,13 +77,19 @@ def baseline_seconds(model, diagram):
     )
 
 
+def helper_seconds():
+    """The CPU time of the processes that compute large complexes, living or ended."""
+    living = sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
+    return living + os.times().children_user + os.times().children_system
+
+
 def timed(function, *arguments, repeats=3, **keywords):
     """The least CPU seconds of some calls, and the last result."""
     seconds = []
     for _ in range(repeats):
-        start = time.process_time()
+        start = helper_seconds() + time.process_time()
         result = function(*arguments, **keywords)
-        seconds.append(time.process_time() - start)
+        seconds.append(time.process_time() + helper_seconds() - start)
     return min(seconds), result
 
 

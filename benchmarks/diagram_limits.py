@@ -1,6 +1,6 @@
 """Time and memory of persistence and cycles against their estimates, and the delay of interrupts.
 
-    python benchmarks/diagram_limits.py memory | cap | interrupts
+    python benchmarks/diagram_limits.py memory [alpha | cubical | rips] | cap | interrupts
 
 Linux only. Each case runs alone in a fresh process, under a cap of 4 GB on its address space.
 """
@@ -59,9 +59,10 @@ MEMORY = [
     ((gaussian, 28, 10), "alpha", [1], {}),
     ((noise, 2_000_000), "cubical", [0], {}),
     ((noise, 1000, 1000), "cubical", [0, 1], {}),
-    ((noise, 60, 60, 60), "cubical", [0, 1, 2], {}),
+    ((noise, 80, 80, 80), "cubical", [0, 1, 2], {}),
     ((noise, 15, 15, 15, 15), "cubical", [0, 1, 2, 3], {}),
     ((noise, 4000, 3), "rips", [0], {"keep_infinite": True}),
+    ((noise, 20_000, 3), "rips", [0], {"max_edge": 0.15}),
     ((noise, 2100, 3), "rips", [0, 1], {}),
     ((gaussian, 1500, 30), "rips", [1], {}),
     ((noise, 20_000, 3), "rips", [0, 1], {"max_edge": 0.12}),
@@ -177,8 +178,10 @@ def in_new_process(*arguments):
 if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_AS, (CAP, CAP))
     match sys.argv[1:]:
-        case ["memory"]:
+        case ["memory", *complexes] if len(complexes) < 2:
             for index, case in enumerate(MEMORY):
+                if complexes not in ([], [case[1]]):
+                    continue
                 print(describe(case), flush=True)
                 in_new_process("memory", index, "bars")
                 in_new_process("memory", index, "cycles")

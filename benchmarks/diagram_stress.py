@@ -2,12 +2,11 @@
 
 import resource
 import sys
-import time
 import warnings
 
 import numpy as np
 import skimage.data
-from diagram_common import fit, orbits
+from diagram_common import fit, orbits, timed
 from gudhi import representations
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
@@ -21,13 +20,12 @@ FOREST = ExtraTreesRegressor(max_features="sqrt", random_state=0)
 
 
 def lap(label, function, *arguments, **keywords):
-    start = time.process_time()
-    result = function(*arguments, **keywords)
+    seconds, result = timed(function, *arguments, repeats=1, **keywords)
     about = ""
     if isinstance(result, tx.Explanation):
         width = (result.upper - result.values).max() / np.abs(result.values).max()
         about = " (exact)" if result.exact else f" (±{width:.0%} after {result.n_samples})"
-    print(f"  {label} {time.process_time() - start:.2f} s{about};", end="", flush=True)
+    print(f"  {label} {seconds:.2f} s{about};", end="", flush=True)
     return result
 
 

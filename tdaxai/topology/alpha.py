@@ -2,12 +2,12 @@
 
 import math
 
-import gudhi
 import numpy as np
 
-from tdaxai.compiled import Floats, Ints
+from tdaxai.compiled import Floats
 from tdaxai.topology.cells import Cells, tree_cells
 from tdaxai.topology.costs import Cost
+from tdaxai.topology.gudhi_calls import alpha_bars, alpha_tree
 from tdaxai.topology.reduction import Classes, find_classes
 
 MAX_SIMPLICES = 100_000_000
@@ -16,15 +16,12 @@ MAX_SIMPLICES = 100_000_000
 BYTES_PER_SIMPLEX = 340
 SECONDS_PER_SIMPLEX_AND_AXIS = 4e-6
 
-# Cocircular points leave bars that only rounding makes longer than zero.
-ROUNDING = 1e-10
-
 WAY_OUT = "Use 'rips', subsample, or reduce the dimension first."
 
 
 def bars(cloud: Floats, degrees: list[int]) -> list[Floats]:
     """The (birth, death) pairs of each degree."""
-    return _cost(cloud).run(_bars, cloud, degrees)
+    return _cost(cloud).run(alpha_bars, cloud, degrees)
 
 
 def classes(cloud: Floats, degrees: list[int]) -> dict[int, Classes]:
@@ -62,24 +59,10 @@ def _cost(cloud: Floats) -> Cost:
     return Cost(subject, WAY_OUT, BYTES_PER_SIMPLEX * n_simplices, seconds(n_points, n_axes))
 
 
-def _bars(cloud: Floats, degrees: list[int]) -> list[Floats]:
-    tree, _ = _simplex_tree(cloud)
-    tree.compute_persistence(homology_coeff_field=2, persistence_dim_max=True)
-    groups = [tree.persistence_intervals_in_dimension(degree).reshape(-1, 2) for degree in degrees]
-    return [np.sqrt(pairs[pairs[:, 1] > pairs[:, 0] * (1 + ROUNDING)]) for pairs in groups]
-
-
 def _classes(cloud: Floats, degrees: list[int]) -> dict[int, Classes]:
-    tree, rows = _simplex_tree(cloud)
+    tree, rows = alpha_tree(cloud)
     cells = [
         Cells(np.sqrt(squared.values), squared.faces, rows[squared.support])
         for squared in tree_cells(tree, max(degrees) + 1)
     ]
     return {degree: find_classes(cells, degree) for degree in degrees}
-
-
-def _simplex_tree(cloud: Floats) -> tuple[gudhi.SimplexTree, Ints]:
-    """The alpha complex in squared radii, and the row of the cloud behind each vertex."""
-    _, first_copies = np.unique(cloud, axis=0, return_index=True)
-    rows = np.sort(first_copies)
-    return gudhi.AlphaComplex(points=cloud[rows]).create_simplex_tree(), rows

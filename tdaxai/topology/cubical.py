@@ -3,12 +3,12 @@
 import itertools
 import math
 
-import gudhi
 import numpy as np
 
 from tdaxai.compiled import Floats
 from tdaxai.topology.cells import Cells
 from tdaxai.topology.costs import Cost
+from tdaxai.topology.gudhi_calls import cubical_bars
 from tdaxai.topology.reduction import Classes, find_classes
 
 MAX_PIXELS = 2**25
@@ -16,7 +16,7 @@ MAX_PIXELS = 2**25
 # Measured by benchmarks/diagram_limits.py on noise, which has the most bars.
 BYTES_PER_CELL = 56
 BYTES_PER_PIXEL = 100
-CYCLE_BYTES_PER_CELL = 130
+CYCLE_BYTES_PER_CELL = 200
 SECONDS_PER_CELL_AND_AXIS = 6e-7
 
 WAY_OUT = "Downscale it, or crop it."
@@ -25,7 +25,7 @@ WAY_OUT = "Downscale it, or crop it."
 def bars(image: Floats, degrees: list[int]) -> list[Floats]:
     """The (birth, death) pairs of each degree."""
     n_bytes = BYTES_PER_CELL * _count_cells(image.shape) + BYTES_PER_PIXEL * image.size
-    return _cost("The persistence", image.shape, n_bytes).run(_bars, image, degrees)
+    return _cost("The persistence", image.shape, n_bytes).run(cubical_bars, image, degrees)
 
 
 def classes(image: Floats, degrees: list[int]) -> dict[int, Classes]:
@@ -51,13 +51,6 @@ def _cost(what: str, shape: tuple[int, ...], n_bytes: float) -> Cost:
         )
     subject = f"{what} of an image of {' × '.join(map(str, shape))} pixels"
     return Cost(subject, WAY_OUT, n_bytes, seconds(shape))
-
-
-def _bars(image: Floats, degrees: list[int]) -> list[Floats]:
-    cubes = gudhi.CubicalComplex(top_dimensional_cells=image)
-    cubes.compute_persistence(homology_coeff_field=2)
-    groups = [cubes.persistence_intervals_in_dimension(degree).reshape(-1, 2) for degree in degrees]
-    return [pairs[np.isfinite(pairs[:, 0])] for pairs in groups]
 
 
 def _classes(image: Floats, degrees: list[int]) -> dict[int, Classes]:

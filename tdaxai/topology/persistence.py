@@ -88,6 +88,8 @@ class Persistence(TransformerMixin, BaseEstimator):
             raise ValueError(f"complex is 'alpha', 'rips' or 'cubical', not {self.complex!r}.")
         if self.complex != "rips" and (self.metric != "euclidean" or self.max_edge != math.inf):
             raise ValueError(f"metric and max_edge apply to 'rips', not to {self.complex!r}.")
+        if not (isinstance(self.max_edge, Real) and self.max_edge >= 0):
+            raise ValueError(f"max_edge is a distance from 0 up, or inf, not {self.max_edge!r}.")
         return Filtration(self.complex, self.metric, self.max_edge)
 
     def fit(self, X: Iterable[ArrayLike], y: object = None) -> Self:

@@ -6,11 +6,16 @@ Boissonnat and Pritam, "Edge collapse and persistence of flag complexes" (2020).
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import gudhi
 import numpy as np
 from gudhi.flag_filtration.edge_collapse import reduce_graph
+
+# ripser's compiled core. Its Python wrapper adds 30 bytes for each pair of points, and imports
+# scikit-learn, which would delay a helper process by a second.
+from pyRipser import doRipsFiltrationDM, doRipsFiltrationDMSparse
 from scipy import sparse
 from scipy.special import comb
 
@@ -21,6 +26,8 @@ from tdaxai.topology.costs import Cost
 from tdaxai.topology.distances import Metric, distance_blocks, enclosing_radius
 from tdaxai.topology.reduction import Classes, find_classes
 
+FIELD = 2
+
 MAX_POINTS = 20_000
 MAX_POINTS_WITH_MAX_EDGE = 100_000
 MAX_EDGES = 50_000_000
@@ -28,8 +35,9 @@ MAX_SIMPLICES = 200_000_000
 MAX_CYCLE_EDGES = 20_000_000
 
 # Measured by benchmarks/diagram_limits.py. The times are for points on a sphere, which are slowest.
-BYTES_PER_EDGE = 190
-BYTES_PER_H0_EDGE = 90
+BYTES_PER_EDGE = 140
+BYTES_PER_H0_EDGE = 60
+BYTES_PER_LISTED_EDGE = 70
 BYTES_PER_SIMPLEX = 40
 CYCLE_BYTES_PER_EDGE = 220
 SECONDS_PER_EDGE = 1e-6
@@ -67,16 +75,10 @@ def bars(data: Floats, degrees: list[int], metric: Metric, max_edge: float) -> l
             "Subsample it, or use 'alpha' for points in a few dimensions."
         )
     if max_edge == math.inf and (metric != "precomputed" or data.max() < math.inf):
-        _check_bars(n_points, math.comb(n_points, 2), top)
-        distances = _upper_triangle(data, metric)
-        n_neighbours = np.full(n_points, n_points - 1)
+        diagrams = _dense_bars(data, top, metric)
     else:
-        graph = _graph(data, metric, max_edge, lambda count: _check_bars(n_points, count, top))
-        distances = graph.to_sparse()
-        n_neighbours = graph.n_neighbours()
-    cost = _bars_cost(n_points, n_neighbours.sum() // 2, top)
-    diagrams = cost._replace(seconds=seconds(n_neighbours, top)).run(_ripser, distances, top)
-    return [diagrams[degree].reshape(-1, 2) for degree in degrees]
+        diagrams = _sparse_bars(data, top, metric, max_edge)
+    return [np.reshape(diagrams[degree], (-1, 2)) for degree in degrees]
 
 
 def classes(
@@ -88,7 +90,7 @@ def classes(
     if is_open:
         # Once one point reaches all others, nothing more is born or dies.
         reach = enclosing_radius(data, metric)
-    graph = _graph(data, metric, min(reach, max_edge), lambda count: _check_cycles(n_points, count))
+    graph = _graph(data, metric, min(reach, max_edge), partial(_cycles_cost, n_points))
     cost = _cycles_cost(n_points, len(graph.edges))
     if max(degrees) > 1:
         cost = cost._replace(seconds=cost.seconds + seconds(graph.n_neighbours(), max(degrees)))
@@ -109,50 +111,63 @@ def _count_simplices(n_points: int, n_edges: int, dim: int) -> int:
     return n_points * math.comb(round(2 * n_edges / n_points), dim) // (dim + 1)
 
 
-def _bars_cost(n_points: int, n_edges: int, top: int) -> Cost:
-    # ripser lists the simplices below the top degree, and only visits the others.
-    n_listed = sum(_count_simplices(n_points, n_edges, dim) for dim in range(2, top))
-    per_edge = BYTES_PER_EDGE if top else BYTES_PER_H0_EDGE
-    n_bytes = per_edge * n_edges + BYTES_PER_SIMPLEX * n_listed
-    return Cost(f"H{top} of a Rips complex on {n_points:,} points", WAY_OUT, n_bytes)
+def _dense_bars(data: Floats, top: int, metric: Metric) -> list[list[float]]:
+    """For each degree up to `top`, births and deaths in turn, from all the distances."""
+    n_points = len(data)
+    n_edges = math.comb(n_points, 2)
+    cost = _bars_cost(n_points, n_edges, top, is_sparse=False)
+    with progress("Measuring distances", n_points, "points") as task:
+        pieces = []
+        for _, block in distance_blocks(data, metric):
+            pieces.append(block[~np.isnan(block)])
+            task.advance(len(block))
+    lengths = np.concatenate(pieces)
+    del pieces
+    cost = cost._replace(seconds=seconds(np.full(n_points, n_points - 1), top))
+    return cost.run(doRipsFiltrationDM, lengths, top, math.inf, FIELD)["births_and_deaths_by_dim"]
 
 
-def _check_bars(n_points: int, n_edges: int, top: int) -> None:
-    """Refuse a complex with at least this many edges if it would take too long or not fit."""
-    cost = _bars_cost(n_points, n_edges, top)
+def _sparse_bars(data: Floats, top: int, metric: Metric, max_edge: float) -> list[list[float]]:
+    """As `_dense_bars`, from the edges up to `max_edge`."""
+    n_points = len(data)
+    cost_of = partial(_bars_cost, n_points, top=top, is_sparse=True)
+    graph = _graph(data, metric, max_edge, cost_of)
+    cost = cost_of(len(graph.edges))._replace(seconds=seconds(graph.n_neighbours(), top))
+    lower, upper = np.ascontiguousarray(graph.edges.T)
+    arguments = (lower, upper, graph.lengths, n_points, top, math.inf, FIELD)
+    return cost.run(doRipsFiltrationDMSparse, *arguments)["births_and_deaths_by_dim"]
+
+
+def _bars_cost(n_points: int, n_edges: int, top: int, is_sparse: bool) -> Cost:
+    """The memory that ripser needs. A complex that is too large is refused."""
+    subject = f"H{top} of a Rips complex on {n_points:,} points"
     if n_edges > MAX_EDGES:
-        raise ValueError(f"{cost.subject} needs over {MAX_EDGES:,} edges. {WAY_OUT}")
+        raise ValueError(f"{subject} needs over {MAX_EDGES:,} edges. {WAY_OUT}")
     if _count_simplices(n_points, n_edges, top) > MAX_SIMPLICES:
-        raise ValueError(f"{cost.subject} needs over {MAX_SIMPLICES:,} simplices. {WAY_OUT}")
+        raise ValueError(f"{subject} needs over {MAX_SIMPLICES:,} simplices. {WAY_OUT}")
+    per_edge = BYTES_PER_EDGE if top else BYTES_PER_H0_EDGE
+    if is_sparse:
+        per_edge += BYTES_PER_LISTED_EDGE
+    # ripser stores the simplices below the top degree, and only visits the others.
+    n_stored = sum(_count_simplices(n_points, n_edges, dim) for dim in range(2, top))
+    cost = Cost(subject, WAY_OUT, per_edge * n_edges + BYTES_PER_SIMPLEX * n_stored)
     cost.check()
+    return cost
 
 
 def _cycles_cost(n_points: int, n_edges: int) -> Cost:
+    """The memory and time for the cycles. A complex that is too large is refused."""
+    subject = f"The cycles of a Rips complex on {n_points:,} points"
+    if n_edges > MAX_CYCLE_EDGES:
+        raise ValueError(f"{subject} need over {MAX_CYCLE_EDGES:,} edges. {WAY_OUT}")
     neighbour_bits = n_points**2
     n_bytes = CYCLE_BYTES_PER_EDGE * n_edges + neighbour_bits / 8
-    subject = f"The cycles of a Rips complex on {n_points:,} points"
-    return Cost(subject, WAY_OUT, n_bytes, CYCLE_SECONDS_PER_EDGE * n_edges)
+    cost = Cost(subject, WAY_OUT, n_bytes, CYCLE_SECONDS_PER_EDGE * n_edges)
+    cost.check()
+    return cost
 
 
-def _check_cycles(n_points: int, n_edges: int) -> None:
-    if n_edges > MAX_CYCLE_EDGES:
-        raise ValueError(
-            f"These cycles need over {MAX_CYCLE_EDGES:,} edges of a Rips complex. {WAY_OUT}"
-        )
-    _cycles_cost(n_points, n_edges).check()
-
-
-def _upper_triangle(data: Floats, metric: Metric) -> Floats:
-    """The distance matrix above its diagonal, which is all that ripser reads of it."""
-    matrix = np.zeros((len(data), len(data)), dtype=np.float32)
-    with progress("Measuring distances", len(data), "points") as task:
-        for rows, block in distance_blocks(data, metric):
-            np.copyto(matrix[rows, rows.start :], block, where=~np.isnan(block))
-            task.advance(len(block))
-    return matrix
-
-
-def _graph(data: Floats, metric: Metric, reach: float, check: Callable[[int], None]) -> Graph:
+def _graph(data: Floats, metric: Metric, reach: float, check: Callable[[int], Cost]) -> Graph:
     """The finite edges up to a length. `check` sees their number as it grows, and may refuse."""
     longest = np.float32(min(reach, float(np.finfo(np.float32).max)))
     edges = []
@@ -169,13 +184,6 @@ def _graph(data: Floats, metric: Metric, reach: float, check: Callable[[int], No
             lengths.append(block.ravel()[places])
             task.advance(len(block))
     return Graph(len(data), np.concatenate(edges), np.concatenate(lengths))
-
-
-def _ripser(distances: Floats | sparse.coo_matrix, top: int) -> list[Floats]:
-    # ripser imports scikit-learn, which would cost a helper process a second for any complex.
-    from ripser import ripser
-
-    return ripser(distances, maxdim=top, distance_matrix=True)["dgms"]
 
 
 def _classes(graph: Graph, degrees: list[int], is_open: bool) -> dict[int, Classes]:

@@ -76,6 +76,7 @@ def test_the_noise_threshold_is_fitted_once():
         (np.ones((1000, 20)), {"complex": "alpha"}, "Use 'rips'"),
         (CLOUD, {"complex": "cech"}, "complex is"),
         (CLOUD, {"complex": "alpha", "metric": "cosine"}, "apply to 'rips'"),
+        (CLOUD, {"max_edge": np.nan}, "max_edge is a distance"),
         (CLOUD, {"min_persistence": -1}, "min_persistence"),
     ],
 )
