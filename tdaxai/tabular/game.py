@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from tdaxai.compiled import Bools, Floats, Ints
-from tdaxai.sampling import game
+from tdaxai.sampling.game import NOBODY, Game
 from tdaxai.tabular.table import differs, hybrids
 
 
-class TableGame(game.Game):
+class TableGame(Game):
     """A model, a sample and a background, all in terms of matrices of doubles.
 
     Attributes
@@ -72,12 +72,9 @@ class TableGame(game.Game):
     def _score_flips(self, masks: Bools, references: Ints, sources: Ints, flipped: Ints) -> Floats:
         """Copy each shared row and change one cell, which is faster than mixing each row anew."""
         rows = hybrids(self.sample, self.rows, references, masks)[sources]
-        changed = np.flatnonzero(flipped != game.NOBODY)
+        changed = np.flatnonzero(flipped != NOBODY)
         features = flipped[changed]
         source = sources[changed]
         absent = self.rows[references[source], features]
         rows[changed, features] = np.where(masks[source, features], absent, self.sample[features])
         return self.score(rows)
-
-
-Game = TableGame
