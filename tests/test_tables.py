@@ -331,16 +331,24 @@ def test_absent_entries_stored_zeros_and_nan_are_three_values(family, layout):
     assert entries(table.decode(sample[None])) == {2: "0.0", 3: "2.0"}
 
 
+def drop_stored_zeros(rows):
+    return sparse.csr_array(rows.toarray()) if sparse.issparse(rows) else rows
+
+
+@pytest.mark.parametrize("step", [lambda rows: rows, drop_stored_zeros])
 @pytest.mark.parametrize("is_sample_sparse", [False, True])
-def test_xgboost_reads_dense_and_sparse_ends_as_the_user_gave_them(is_sample_sparse):
+def test_xgboost_reads_dense_and_sparse_ends_as_the_user_gave_them(is_sample_sparse, step):
     X = np.array([[0, 1], [1, 1], [np.nan, 1]] * 10)
     model = xgboost.XGBRegressor(n_estimators=1, eta=1, reg_lambda=0).fit(X, [0, 1, 9] * 10)
     ends = [sparse.csr_array(X[:1]), X[:1]]
     background, sample = ends[::-1] if is_sample_sparse else ends
-    table, row = Table.read(background).with_sample(sample)
+    table, row = Table.read(background, None, 2).with_sample(sample)
     expected = [model.predict(background)[0], model.predict(sample)[0]]
     assert abs(expected[0] - expected[1]) > 8
-    assert table.apply(model.predict, np.vstack([table.rows, row])).tolist() == expected
+    assert (
+        table.apply(lambda rows: model.predict(step(rows)), np.vstack([table.rows, row])).tolist()
+        == expected
+    )
 
 
 @pytest.mark.parametrize("wrap", [np.asarray, pd.DataFrame, pl.DataFrame, sparse.csr_array])

@@ -36,17 +36,22 @@ class Array:
 
 @dataclass(frozen=True)
 class Sparse:
-    """A SciPy sparse matrix or array, in one of its formats."""
+    """A SciPy sparse matrix or array, in one of its formats.
+
+    `for_estimator` says that the model is an estimator, which takes dense rows too.
+    """
 
     name: ClassVar[str] = "sparse"
     family: type
     layout: str
+    for_estimator: bool = False
 
     @classmethod
-    def like(cls, matrix: Any) -> "Sparse":
+    def like(cls, matrix: Any, for_estimator: bool = False) -> "Sparse":
         """The matrix's own class, or CSR if that stores whole blocks or diagonals."""
         family = sparse.csr_array if isinstance(matrix, sparse.sparray) else sparse.csr_matrix
-        return cls(family, "csr" if matrix.format in ("bsr", "dia") else matrix.format)
+        layout = "csr" if matrix.format in ("bsr", "dia") else matrix.format
+        return cls(family, layout, for_estimator)
 
     def from_matrix(self, matrix: np.ndarray, stored: Bools) -> Any:
         starts = np.concatenate([[0], np.cumsum(stored.sum(axis=1))]).astype(np.int32)

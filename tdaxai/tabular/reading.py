@@ -87,14 +87,15 @@ def join_samples(table: "Table", samples: Any) -> tuple["Table", Floats]:
     shared = Format(table.format.container, tuple(columns))
     if table.form == "sparse":
         _mark_stored_zeros(matrix, given.stored)
-    own = _own_end(given, dtypes, shared, matrix) if is_typed and len(matrix) else None
+    has_own_form = is_typed or _stays_dense(given, shared.container)
+    own = _own_end(given, dtypes, shared, matrix) if has_own_form and len(matrix) else None
     return replace(table, format=shared, ends=_ends(table, shared, own)), matrix
 
 
 def _choose_container(given: Given, fitted: tuple[Any, ...] | None, width: int | None) -> Container:
     labels = given.frame.columns
     if given.stored is not None:
-        return Sparse.like(given.stored)
+        return Sparse.like(given.stored, for_estimator=bool(width))
     if width and not fitted and _converts_to_array(given):
         return Array(for_estimator=True)
     if given.native is not None:
@@ -160,11 +161,26 @@ def _as_sparse(table: "Table", stored: Any) -> "Table":
             "The sample is sparse, but the background has text, categories or other values that "
             "a sparse matrix cannot hold. Give both the same form."
         )
-    rows = np.array(table.rows)
+    rows = _with_zeros_stored(table.rows)
+    columns = tuple(Column(array_type(column.dtype)) for column in table.columns)
+    dense = table.ends or (End(table.rows, table.format, table.rows),)
+    ends = tuple(replace(end, rows=_with_zeros_stored(end.rows)) for end in dense)
+    return replace(table, rows=rows, format=Format(Sparse.like(stored), columns), ends=ends)
+
+
+def _stays_dense(given: Given, container: Container) -> bool:
+    """Whether these are dense samples that reach the model so, although the table is sparse.
+
+    A pipeline's steps may drop the stored zeros of a sparse matrix, which XGBoost notices.
+    """
+    return isinstance(container, Sparse) and container.for_estimator and given.stored is None
+
+
+def _with_zeros_stored(dense: Floats) -> Floats:
+    rows = np.array(dense)
     _mark_stored_zeros(rows, None)
     rows.setflags(write=False)
-    columns = tuple(Column(array_type(column.dtype)) for column in table.columns)
-    return replace(table, rows=rows, format=Format(Sparse.like(stored), columns), ends=())
+    return rows
 
 
 def _mark_stored_zeros(matrix: Floats, stored: Any) -> None:
@@ -242,6 +258,8 @@ def _own_end(given: Given, dtypes: list[DType], shared: Format, matrix: Floats) 
         elif is_same_kind and _lists_other_categories(column.dtype, dtype):
             own_rows = np.array(rows) if own_rows is rows else own_rows
             own_rows[:, at], columns[at] = encode(given.frame.iloc[:, at])
+    if _stays_dense(given, shared.container):
+        return End(rows, Format(Array(), tuple(columns)), shared.numbers(rows))
     return End(rows, Format(shared.container, tuple(columns)), own_rows)
 
 
@@ -256,6 +274,8 @@ def _ends(table: "Table", shared: Format, samples: End | None) -> tuple[End, ...
 
 
 def _has_types_of(first: Format, second: Format) -> bool:
+    if first.container.name != second.container.name:
+        return False
     if first.shared_dtype is not None and second.shared_dtype is not None:
         return bool(first.shared_dtype == second.shared_dtype)
     return all(
