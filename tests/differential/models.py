@@ -7,6 +7,7 @@ import imblearn
 import lightgbm
 import numpy as np
 import xgboost
+from scipy import sparse
 from sklearn import (
     calibration,
     compose,
@@ -283,6 +284,8 @@ def make_target(signal, task, labels=None):
 
 def draw_model(rng, library, task, X, signal, *, coded=(), missing=False, must_encode=False):
     """A model fitted on X, and the words for its parts. Its library may refuse X."""
+    if library.startswith("lightgbm") and sparse.issparse(X):
+        X = X.tocsr()  # fitting on columns can crash the process
     if library.endswith("native"):
         train = _native_xgboost if library.startswith("xgboost") else _native_lightgbm
         return train(rng, task, X, make_target(signal, task))
