@@ -78,6 +78,10 @@ UNDER_CAP = [
     ((noise, 10_000, 3), "rips", [1], {}),
     ((gaussian, 300, 8), "alpha", [1], {}),
     ((noise, 320, 320, 320), "cubical", [1], {}),
+    # The largest that are accepted.
+    ((noise, 6500, 3), "rips", [1], {}),
+    ((gaussian, 42_000, 4), "alpha", [0], {}),
+    ((noise, 175, 175, 175), "cubical", [1], {}),
 ]
 
 
@@ -141,13 +145,13 @@ def long_calls():
     def gudhis(step, sample):
         return lambda: transform_interruptibly(step.fit([sample]), [sample])
 
-    volume = noise(130, 130, 130)
+    volume = noise(115, 115, 115)
     void = read_diagram([(0.5, 0.6, 2)])
     return {
         "Rips, 1,500 points on a circle": ours(circle(1500), "rips"),
         "Rips with a lambda": ours(noise(3000, 2), "rips", metric=lambda a, b: abs(a - b).sum()),
-        "Alpha, 100 points in 8 dimensions": ours(gaussian(100, 8), "alpha"),
-        "Cubical, 130³": ours(volume, "cubical"),
+        "Alpha, 80 points in 8 dimensions": ours(gaussian(80, 8), "alpha"),
+        "Cubical, 115³": ours(volume, "cubical"),
         "Its cycles": lambda: Cycles(tx.Persistence("cubical").filtration(), volume, void),
         "gudhi's Rips step": gudhis(RipsPersistence(1), circle(2000)),
         "gudhi's cubical step": gudhis(CubicalPersistence(1), volume),

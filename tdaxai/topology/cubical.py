@@ -18,6 +18,7 @@ BYTES_PER_CELL = 56
 BYTES_PER_PIXEL = 100
 CYCLE_BYTES_PER_CELL = 200
 SECONDS_PER_CELL_AND_AXIS = 6e-7
+VOLUME_CYCLE_SLOWDOWN = 4
 
 WAY_OUT = "Downscale it, or crop it."
 
@@ -31,7 +32,10 @@ def bars(image: Floats, degrees: list[int]) -> list[Floats]:
 def classes(image: Floats, degrees: list[int]) -> dict[int, Classes]:
     """The classes of each degree."""
     n_bytes = CYCLE_BYTES_PER_CELL * _count_cells(image.shape)
-    return _cost("The cycles", image.shape, n_bytes).run(_classes, image, degrees)
+    cost = _cost("The cycles", image.shape, n_bytes)
+    if image.ndim > 2:
+        cost = cost._replace(seconds=VOLUME_CYCLE_SLOWDOWN * cost.seconds)
+    return cost.run(_classes, image, degrees)
 
 
 def seconds(shape: tuple[int, ...]) -> float:

@@ -37,13 +37,14 @@ MAX_CYCLE_EDGES = 20_000_000
 # Measured by benchmarks/diagram_limits.py. The times are for points on a sphere, which are slowest.
 BYTES_PER_EDGE = 140
 BYTES_PER_H0_EDGE = 60
-BYTES_PER_LISTED_EDGE = 70
+BYTES_PER_LISTED_EDGE = 90
 BYTES_PER_SIMPLEX = 40
 CYCLE_BYTES_PER_EDGE = 220
 SECONDS_PER_EDGE = 1e-6
-SECONDS_PER_TRIANGLE = 7e-8
+SECONDS_PER_TRIANGLE = 1.2e-7
 SECONDS_PER_HIGHER_SIMPLEX = 2e-8
 CYCLE_SECONDS_PER_EDGE = 3e-6
+COLLAPSE_SLOWDOWN = 4  # of the cycles of voids, against ripser
 
 WAY_OUT = "Subsample, set a smaller max_edge, ask for a lower degree, or use 'alpha'."
 
@@ -93,7 +94,8 @@ def classes(
     graph = _graph(data, metric, min(reach, max_edge), partial(_cycles_cost, n_points))
     cost = _cycles_cost(n_points, len(graph.edges))
     if max(degrees) > 1:
-        cost = cost._replace(seconds=cost.seconds + seconds(graph.n_neighbours(), max(degrees)))
+        collapsing = COLLAPSE_SLOWDOWN * seconds(graph.n_neighbours(), max(degrees))
+        cost = cost._replace(seconds=cost.seconds + collapsing)
     return cost.run(_classes, graph, degrees, is_open)
 
 
@@ -150,6 +152,7 @@ def _bars_cost(n_points: int, n_edges: int, top: int, is_sparse: bool) -> Cost:
         per_edge += BYTES_PER_LISTED_EDGE
     # ripser stores the simplices below the top degree, and only visits the others.
     n_stored = sum(_count_simplices(n_points, n_edges, dim) for dim in range(2, top))
+    subject += f", with {n_edges:,} edges or more,"
     cost = Cost(subject, WAY_OUT, per_edge * n_edges + BYTES_PER_SIMPLEX * n_stored)
     cost.check()
     return cost
@@ -162,6 +165,7 @@ def _cycles_cost(n_points: int, n_edges: int) -> Cost:
         raise ValueError(f"{subject} need over {MAX_CYCLE_EDGES:,} edges. {WAY_OUT}")
     neighbour_bits = n_points**2
     n_bytes = CYCLE_BYTES_PER_EDGE * n_edges + neighbour_bits / 8
+    subject += f", with {n_edges:,} edges or more,"
     cost = Cost(subject, WAY_OUT, n_bytes, CYCLE_SECONDS_PER_EDGE * n_edges)
     cost.check()
     return cost
