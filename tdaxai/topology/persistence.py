@@ -1,7 +1,8 @@
 """Persistent homology as a scikit-learn transformer."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence, Sized
+import operator
+from collections.abc import Iterable, Iterator, Sequence
 from numbers import Real
 from typing import NamedTuple, Self
 
@@ -141,7 +142,7 @@ class Persistence(TransformerMixin, BaseEstimator):
     def _diagrams(self, X: Iterable[ArrayLike]) -> list[Floats]:
         """Each sample's bars, however short, as rows of birth, death and degree."""
         request = _Request(self.filtration(), read_degrees(self.dims), self.keep_infinite)
-        total = len(X) if isinstance(X, Sized) else None
+        total = operator.length_hint(X) or None
         with progress("Computing persistence", total, "samples") as task:
             return spread(_Request.diagrams, request, X, self.n_jobs, on_result=task.advance)
 
