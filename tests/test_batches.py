@@ -107,14 +107,19 @@ def test_a_bad_sample_is_named_and_finished_work_is_kept(cases, n_jobs):
 
 
 def test_an_interrupt_keeps_finished_work():
+    samples = ROWS.copy()
+    samples[3] = 100
+
     def impatient(rows):
-        if len(rows) == 1 and np.array_equal(rows[0], ROWS[3]):
+        # Only a coalition of sample 3 has some of its values, and not all.
+        n_marked = (rows == 100).sum(axis=1)
+        if ((n_marked > 0) & (n_marked < rows.shape[1])).any():
             raise KeyboardInterrupt
         return rows.sum(axis=1)
 
     explainer = tx.TopShapExplainer(impatient, ROWS)
     with pytest.raises(KeyboardInterrupt):
-        explainer.explain_many(ROWS)
+        explainer.explain_many(samples)
     assert list(explainer.finished) == [0, 1, 2]
 
 
