@@ -7,6 +7,7 @@ from .explanation import Explanations as Explanations
 from .landscapeshap.bounds import rank_stability_bound as rank_stability_bound
 from .landscapeshap.closed_form import landscape_shapley as landscape_shapley
 from .landscapeshap.explainer import DiagramExplainer as DiagramExplainer
+from .models.libraries.adapter import Adapter as Adapter
 from .paths.explainer import PathExplainer as PathExplainer
 from .paths.settings import PathSettings as PathSettings
 from .paths.trace import Trace as Trace

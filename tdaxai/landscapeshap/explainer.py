@@ -16,16 +16,17 @@ from tdaxai.explanation import Explanation, Explanations
 from tdaxai.landscapeshap import bounds
 from tdaxai.landscapeshap.blocks import TentBlock
 from tdaxai.landscapeshap.closed_form import linear_credit
-from tdaxai.landscapeshap.game import tent_sizes
 from tdaxai.landscapeshap.inputs.own_steps import OwnSteps
 from tdaxai.landscapeshap.inputs.persistence_steps import list_samples
 from tdaxai.landscapeshap.inputs.reading import Reading
 from tdaxai.landscapeshap.inputs.samples import Average, SampleDiagram
 from tdaxai.landscapeshap.pose import pose_known, pose_opaque
 from tdaxai.landscapeshap.problem import KnownProblem, Problem, linear_weights
+from tdaxai.landscapeshap.sampled.cells import tent_sizes
 from tdaxai.landscapeshap.sampled.solve import solve
 from tdaxai.landscapeshap.solve import DiagramSettings, solve_known
 from tdaxai.models.model import Model
+from tdaxai.models.refits import WhileFitted
 from tdaxai.progress import progress
 from tdaxai.topology.cycles import Cycles
 from tdaxai.topology.diagram import DiagramLike
@@ -97,15 +98,13 @@ class DiagramExplainer(Explainer):
         self.model = model
         self.featurizer = featurizer
         self.starts_from = starts_from
-        self._last_reading: Reading | None = None
+        self._readings: WhileFitted[Reading] = WhileFitted()
         route = self._reading().route()
         output = self.settings.output
         self.model_for(output)
-        if "max_samples" not in settings and route.is_known and route.pipeline(output).is_parsed:
+        is_parsed = route.is_known and route.pipeline(output).structure(0).is_parsed
+        if is_parsed and "max_samples" not in settings:
             self.settings = replace(self.settings, max_samples=PARSED_MAX_SAMPLES)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_last_reading": None}
 
     def model_for(self, output: str = "auto") -> Model:
         return Model(self._reading().route().intake.rest, output)
@@ -328,11 +327,10 @@ class DiagramExplainer(Explainer):
         return bounds.hoeffding_samples(tent_sizes(problem.cells), constant, error, confidence)
 
     def _reading(self) -> Reading:
-        reading = self._last_reading
-        if reading is None or not reading.is_current(self.model, self.featurizer):
-            reading = Reading(self.model, self.featurizer, self.starts_from == "data")
-            self._last_reading = reading
-        return reading
+        def read() -> Reading:
+            return Reading(self.model, self.featurizer, self.starts_from == "data")
+
+        return self._readings.get(read, self.model, self.featurizer, self.starts_from)
 
     def _all_of(self, samples: Any, diagrams: Any) -> list[Any]:
         if (samples is None) == (diagrams is None):
@@ -378,7 +376,7 @@ class DiagramExplainer(Explainer):
         if not is_shared or settings.method not in ("auto", "exact"):
             return super()._explain_batch(samples, settings)
         pipeline = route.pipeline(settings.output)
-        if pipeline.affine is None:
+        if pipeline.structure(0).linear is None:
             return super()._explain_batch(samples, settings)
         averages = [Average([part]) for part in _read(reading, samples)]
         return (
@@ -435,7 +433,7 @@ def _either(sample: Any, diagram: Any) -> Any:
 
 
 def _lipschitz(problem: KnownProblem, given: float | None) -> float:
-    if problem.pipeline.ensemble is not None:
+    if problem.structure.formula.tree_parts():
         raise ValueError("Trees jump, so they have no Lipschitz constant and no such bound.")
     if given is not None:
         return given

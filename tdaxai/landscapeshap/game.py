@@ -24,8 +24,8 @@ from tdaxai.landscapeshap.sampled.formula import Formula, Projection, affine_for
 from tdaxai.landscapeshap.sampled.incremental import Walker
 from tdaxai.landscapeshap.sampled.tree_walk import TreeWalker
 from tdaxai.landscapeshap.trees.split_counts import Counts
+from tdaxai.models.formula import TreeScore
 from tdaxai.models.smooth import Smooth
-from tdaxai.models.trees import Ensemble
 from tdaxai.sampling import game
 
 # Numbers per batch: many for a user's model, which has a cost per call; few to stay in cache.
@@ -132,9 +132,9 @@ class FeatureGame(DiagramGame):
         """
         self._use(smooth_formula(smooth, self.reached.columns), guide)
 
-    def use_trees(self, counts: Counts, ensemble: Ensemble, column: int) -> None:
+    def use_trees(self, counts: Counts, score: TreeScore) -> None:
         """Follow whole permutations down the trees."""
-        self._route = TreeWalker(counts, ensemble, column, self.n_players).steps
+        self._route = TreeWalker(counts, score.trees.ensemble, score.column, self.n_players).steps
         self.calls_model = False
 
     def spot_check(self, *, walking: bool = True) -> tuple[Floats, Floats]:
@@ -212,6 +212,3 @@ class BlackBoxGame(DiagramGame):
 def rows_per_batch(cells: Cells, n_units: int = 0) -> int:
     """How many coalitions fit in a batch, with their masks, features and first-layer units."""
     return max(MODEL_BATCH // max(cells.n_players, cells.width, n_units, 1), 1)
-
-
-Game = DiagramGame

@@ -48,6 +48,7 @@ def pose_known(
     return [
         KnownProblem(
             average,
+            pipeline.own,
             pipeline.model,
             ends.columns[row - 1],
             scores[0],
@@ -73,7 +74,8 @@ def pose_opaque(
     ends = _call_ends(own, [average], target)
     [column] = ends.columns
     empty, whole = ends.answers.scores
-    problem = Problem(average, own.model, column, empty, whole, notes=ends.notes(1))
+    problem = Problem(average, own, own.model, column, empty, whole, notes=ends.notes(1))
+    problem.check_repeatable()
 
     def score(masks: Bools) -> Floats:
         answers = own.answer(average, average.subsets(masks))

@@ -13,15 +13,16 @@ from tdaxai.explanation import Explanation
 from tdaxai.landscapeshap.blocks import Block, keep_players
 from tdaxai.landscapeshap.closed_form import linear_credit
 from tdaxai.landscapeshap.inputs.featurizers import Selection
+from tdaxai.landscapeshap.inputs.own_steps import OwnSteps
 from tdaxai.landscapeshap.inputs.pipeline import KnownPipeline
 from tdaxai.landscapeshap.inputs.samples import Average
-from tdaxai.landscapeshap.sampled.incremental import Cells, coalition_features, flatten_blocks
-from tdaxai.landscapeshap.structure import tree_scores
-from tdaxai.landscapeshap.trees.split_counts import Counts
+from tdaxai.landscapeshap.sampled.cells import Cells, coalition_features, flatten_blocks
+from tdaxai.landscapeshap.structure import Structure
+from tdaxai.landscapeshap.trees.split_counts import Counts, read_counts, scores_along
 from tdaxai.landscapeshap.walk import Walk
+from tdaxai.models import checks
 from tdaxai.models.model import Model
-
-UNFAITHFUL = "The parsed model departs from the model's own output, so the model itself was called."
+from tdaxai.models.probes import threshold_rows
 
 # A parsed form is compared with the user's steps until it has agreed on this many arrivals.
 ENOUGH_ARRIVALS = 64
@@ -40,9 +41,10 @@ class LinearCredit(NamedTuple):
 
 @dataclass
 class Problem:
-    """A score column, with the user's own scores on the empty and on the whole diagram."""
+    """A score column, with the scores of the user's `own` steps on the empty and whole diagram."""
 
     average: Average
+    own: OwnSteps
     model: Model
     column: int
     empty: Floats
@@ -61,6 +63,18 @@ class Problem:
     def n_cut_off(self) -> int:
         """The number of bars that are known to run past the end of a grid."""
         return 0
+
+    def check_repeatable(self) -> None:
+        """Refuse steps that give other scores when they are asked about the ends again."""
+
+        def ask() -> Floats:
+            parts = self.average.parts
+            batches = [[p.whole_source(), p.whole_source(), p.empty_source()] for p in parts]
+            return self.own.answer(self.average, batches).scores
+
+        earlier = np.array([self.whole, self.whole, self.empty])
+        spread = float(np.ptp(earlier, axis=0).max())
+        checks.check_repeatable(self.own.model, earlier, ask(), ask, spread)
 
     def result(self, values: Floats, method: str, n_unseen: int, **fields: Any) -> Explanation:
         """An explanation with these credits, known exactly."""
@@ -101,6 +115,11 @@ class KnownProblem(Problem):
     pipeline: KnownPipeline
     features: Floats
 
+    @property
+    def structure(self) -> Structure:
+        """What can be read of the score column."""
+        return self.pipeline.structure(self.column)
+
     @cached_property
     def selections(self) -> list[list[Selection]]:
         return [self.pipeline.select(part) for part in self.average.parts]
@@ -121,11 +140,9 @@ class KnownProblem(Problem):
     @cached_property
     def linear(self) -> LinearCredit | None:
         """The closed form, if the model is affine and the credits add up to its own outputs."""
-        affine = self.pipeline.affine
-        if affine is None:
+        if self.structure.linear is None:
             return None
-        weights = affine.matrix[:, self.column]
-        intercept = float(affine.offset[self.column])
+        weights, intercept = self.structure.linear
         n_players = self.average.starts[-1]
         values, seen = linear_credit(self.blocks, weights, n_players)
 
@@ -133,11 +150,11 @@ class KnownProblem(Problem):
             blocks = keep_players(self.blocks, walk.players)
             parts = [keep_players(blocks, np.flatnonzero(mask)) for mask in walk.masks]
             sums = [linear_credit(part, weights, len(walk.players))[0].sum() for part in parts]
-            return self._agrees(intercept + np.array(sums), walk.scores[:, self.column])
+            return self.agrees(intercept + np.array(sums), walk.scores[:, self.column])
 
         own = np.array([self.base_value, self.prediction])
         ends = np.array([intercept, intercept + values.sum()])
-        if self._agrees(ends, own) and self._passes(("closed form", self.column), follows):
+        if self.agrees(ends, own) and self._passes(("closed form", self.column), follows):
             return LinearCredit(weights, intercept, values, seen)
         return None
 
@@ -153,36 +170,68 @@ class KnownProblem(Problem):
                 return True
             # However close the features are, their rounding may move them across a threshold.
             is_close = _are_close(features, walk.features)
-            return is_close and self._agrees(self.model.scores(columns), walk.scores)
+            return is_close and self.agrees(self.model.scores(columns), walk.scores)
 
         is_whole = _are_close(self.pipeline.joined(whole), self.features[None])
         return is_whole and self._passes("cells", follows)
 
     @cached_property
-    def counts(self) -> Counts | str:
-        """The trees' splits as counts of points, or why they are not."""
-        counts = self.pipeline.counts(self.cells, len(self.average.parts))
-        ensemble = self.pipeline.ensemble
-        if isinstance(counts, str) or ensemble is None:
-            return counts
+    def counts(self) -> list[Counts] | str:
+        """For a model of trees and affine terms, each ensemble's splits as counts of points.
+
+        Otherwise, why they are not.
+        """
+        structure = self.structure
+        if len(self.average.parts) > 1 or self.cells.vectors.shape[1]:
+            return "the features are not the landscapes of one diagram"
+        counts = []
+        for term in structure.trees:
+            own = read_counts(term.score.trees, structure.inputs, self.cells)
+            if isinstance(own, str):
+                return own
+            counts.append(own)
         n_players = self.average.starts[-1]
 
         def gives(own: Floats, places: Ints, sizes: Ints) -> bool:
-            scores = tree_scores(ensemble, counts, places, sizes)
-            return self._agrees(scores, own, ensemble.resolution)
+            scores = self._scores_by_counts(counts, places, sizes)
+            # A constant term is left out of the counts, and has no part in the credit.
+            return self.agrees(scores - scores[0] + own[0], own)
 
         def follows(walk: Walk) -> bool:
             places = np.full(n_players, n_players)
             places[walk.players] = np.arange(1, len(walk.scores))
-            return gives(walk.scores, places, np.arange(len(walk.scores)))
+            sizes = np.arange(len(walk.scores))
+            return gives(walk.scores[:, self.column], places, sizes) and self._splits_hold(walk)
 
+        ends = np.array([self.base_value, self.prediction])
         all_at_once = np.ones(n_players, dtype=np.int64)
-        ends = np.array([0, n_players])
-        if gives(np.array([self.empty, self.whole]), all_at_once, ends) and self._passes(
-            "counts", follows
-        ):
+        has_the_ends = gives(ends, all_at_once, np.array([0, n_players]))
+        if has_the_ends and self._passes(("counts", self.column), follows):
             return counts
         return "their parsed copy departs from the model's own output"
+
+    def _scores_by_counts(self, counts: list[Counts], places: Ints, sizes: Ints) -> Floats:
+        """The score after each of `sizes` arrivals, but for a constant."""
+        scores = np.zeros(len(sizes))
+        for term, own in zip(self.structure.trees, counts, strict=True):
+            scores += term.weight * scores_along(term.score, own, places, sizes)
+        if self.structure.weights is not None:
+            players = np.flatnonzero(places <= sizes[-1])
+            masks = places[players] <= sizes[:, None]
+            scores += coalition_features(self.cells, players, masks) @ self.structure.weights
+        return scores
+
+    def _splits_hold(self, walk: Walk) -> bool:
+        """Whether the trees, as read, give the model's output on both sides of some thresholds."""
+        formula = self.structure.formula
+        inputs = self.structure.inputs
+        everyone = np.arange(self.average.starts[-1])
+        whole = coalition_features(self.cells, everyone, everyone[None] >= 0)
+        some = coalition_features(self.cells, walk.players, walk.masks[:: len(walk.masks) // 8 + 1])
+        rows = np.vstack([whole, some])
+        rows = np.vstack([whole, threshold_rows(formula, inputs, rows, inputs.coded)])
+        own = inputs.apply(self.model.scores, rows)[:, self.column]
+        return checks.compare(formula, self.model, self.column, inputs, rows, own).is_faithful
 
     @cached_property
     def _dtypes(self) -> frozenset[np.dtype[Any]]:
@@ -195,15 +244,16 @@ class KnownProblem(Problem):
 
     @property
     def _is_always_compared(self) -> bool:
-        return self.pipeline.affine is None and self._is_single_precision
+        return self.structure.linear is None and self._is_single_precision
 
     @cached_property
     def _walk(self) -> Walk:
         length = SINGLE_PRECISION_ARRIVALS if self._is_always_compared else ENOUGH_ARRIVALS
-        return Walk(self.pipeline.own, self.average, length, self.pipeline.width)
+        return Walk(self.own, self.average, length, self.pipeline.width)
 
-    def _agrees(self, parsed: Floats, own: Floats, resolution: float = 0.0) -> bool:
-        return self.pipeline.own.model.agrees(parsed, own, resolution)
+    def agrees(self, parsed: Floats, own: Floats) -> bool:
+        """Whether some scores are those of the user's steps, but for rounding."""
+        return checks.agrees(self.own.model, parsed, own, self.structure.formula)
 
     def _passes(self, form: Hashable, follows: Callable[[Walk], bool]) -> bool:
         """Whether a parsed form follows the user's own steps, point by point."""

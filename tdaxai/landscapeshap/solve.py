@@ -7,13 +7,16 @@ from numbers import Integral
 import numpy as np
 from sklearn.utils import check_scalar
 
+from tdaxai.compiled import Floats
 from tdaxai.explanation import Explanation
-from tdaxai.landscapeshap.game import FeatureGame, Game
-from tdaxai.landscapeshap.problem import UNFAITHFUL, KnownProblem
-from tdaxai.landscapeshap.sampled.solve import solve, with_top
+from tdaxai.landscapeshap.closed_form import linear_credit
+from tdaxai.landscapeshap.game import DiagramGame, FeatureGame
+from tdaxai.landscapeshap.problem import KnownProblem
+from tdaxai.landscapeshap.sampled.solve import solve
 from tdaxai.landscapeshap.trees.credit import tree_credit
-from tdaxai.landscapeshap.trees.split_counts import Counts
-from tdaxai.sampling.enumeration import ALWAYS_ENUMERATED
+from tdaxai.models.checks import UNFAITHFUL
+from tdaxai.sampling.enumeration import SMALL_GAME, enumeration_cost, should_enumerate
+from tdaxai.sampling.rules import with_top
 from tdaxai.sampling.settings import Settings
 
 LAST_BITS = 1e-12
@@ -34,6 +37,7 @@ def solve_known(problem: KnownProblem, settings: DiagramSettings) -> Iterator[Ex
     """Explain a problem whose featurizer is parsed; None if it departs from its parsed form."""
     if not np.isfinite(problem.features).all():
         return None
+    problem.notes += problem.structure.formula.notes
     wants_exact = settings.method in ("auto", "exact")
     if wants_exact and (result := _closed_form(problem)) is not None:
         return iter([with_top(result, settings)])
@@ -46,11 +50,12 @@ def solve_known(problem: KnownProblem, settings: DiagramSettings) -> Iterator[Ex
     )
     if wants_exact and (result := _exact_trees(problem, game, settings.max_states)) is not None:
         return iter([with_top(result, settings)])
+    problem.check_repeatable()
     return solve(problem, game, settings)
 
 
 def _closed_form(problem: KnownProblem) -> Explanation | None:
-    if problem.pipeline.affine is None:
+    if problem.structure.linear is None:
         return None
     if problem.linear is None:
         problem.notes.append(UNFAITHFUL)
@@ -63,21 +68,37 @@ def _closed_form(problem: KnownProblem) -> Explanation | None:
     return problem.result(values, "closed form", len(seen) - int(np.count_nonzero(seen)), **steady)
 
 
-def _exact_trees(problem: KnownProblem, game: Game, max_states: int) -> Explanation | None:
-    ensemble = problem.pipeline.ensemble
-    output = problem.model.output
-    if ensemble is None:
-        if problem.pipeline.affine is None and len(game.live) > ALWAYS_ENUMERATED:
+def _exact_trees(problem: KnownProblem, game: DiagramGame, max_states: int) -> Explanation | None:
+    structure = problem.structure
+    scale = problem.model.adapter.scale(problem.model.output)
+    if not (structure.trees and structure.is_whole):
+        is_small = should_enumerate(enumeration_cost(game), "auto", SMALL_GAME)
+        if structure.linear is None and not is_small:
             problem.notes.append(
-                f"Sampled, since the {output} is neither linear nor a sum of trees."
+                f"Sampled, since the {scale} is neither linear nor a sum of trees."
             )
         return None
-    reason = problem.counts if ensemble.link is None else f"the {output} is not a sum of trees"
-    if isinstance(reason, Counts):
-        leaves = ensemble.value[:, problem.column]
-        values = tree_credit(reason, leaves, problem.average.diagram, max_states)
-        if values is not None:
-            return problem.result(values, "trees", len(values) - len(game.live))
-        reason = f"they need more than max_states={max_states:,}"
-    problem.notes.append(f"The exact method for trees did not run: {reason}.")
-    return None
+    has_link = any(term.score.trees.ensemble.link for term in structure.trees)
+    values = f"the {scale} is not a sum of trees" if has_link else _sum_terms(problem, max_states)
+    if isinstance(values, str):
+        problem.notes.append(f"The exact method for trees did not run: {values}.")
+        return None
+    return problem.result(values, "trees", len(values) - len(game.live))
+
+
+def _sum_terms(problem: KnownProblem, max_states: int) -> Floats | str:
+    """The credit under each ensemble and under the affine terms, or why there is none."""
+    structure = problem.structure
+    if isinstance(problem.counts, str):
+        return problem.counts
+    diagram = problem.average.diagram
+    values = np.zeros(len(diagram))
+    if structure.weights is not None:
+        values += linear_credit(problem.blocks, structure.weights, len(diagram))[0]
+    for (weight, score), counts in zip(structure.trees, problem.counts, strict=True):
+        leaves = weight * score.trees.ensemble.value[:, score.column]
+        credit = tree_credit(counts, leaves, diagram, max_states)
+        if credit is None:
+            return f"they need more than max_states={max_states:,}"
+        values += credit
+    return values

@@ -1,86 +1,109 @@
-"""The model that follows the features, read as far as its structure is known."""
+"""The model that follows the features, in the forms that give a diagram's credit quickly."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from tdaxai.compiled import Floats, Ints
-from tdaxai.landscapeshap.inputs.known_steps import Step
-from tdaxai.landscapeshap.inputs.unions import branches_of
-from tdaxai.landscapeshap.sampled.incremental import Cells
-from tdaxai.landscapeshap.trees.split_counts import Counts, read_counts, sums_along
-from tdaxai.models.affine import AffineMap, read_affine, read_steps
-from tdaxai.models.model import Model
-from tdaxai.models.smooth import Smooth, read_smooth
-from tdaxai.models.steps import dense, flatten, transform
-from tdaxai.models.trees import Ensemble, read_trees
+from tdaxai.compiled import Bools, Floats
+from tdaxai.models.affine import Linear
+from tdaxai.models.formula import Composite, Formula, TreeScore
+from tdaxai.models.preprocessing import BATCH_CELLS
+from tdaxai.models.smooth import Smooth
+
+
+class FeatureRows(NamedTuple):
+    """The `Inputs` of a model on features, which are arrays of doubles."""
+
+    width: int
+
+    @property
+    def coded(self) -> Bools:
+        return np.zeros(self.width, dtype=bool)
+
+    @property
+    def form(self) -> str:
+        return "array"
+
+    @property
+    def single_columns(self) -> list[int]:
+        return []
+
+    @property
+    def batch_size(self) -> int:
+        return BATCH_CELLS // self.width + 1
+
+    def apply(self, function: Callable[[Any], Floats], rows: Floats) -> Floats:
+        return function(rows.copy())
+
+    def as_doubles(self) -> Self:
+        return self
+
+
+class WeightedTrees(NamedTuple):
+    """One term of a model: a column of a tree ensemble, times a weight."""
+
+    weight: float
+    score: TreeScore
 
 
 class Structure:
-    """A model on `width` columns, as an affine map, a sum of trees or a smooth formula."""
+    """One score column of a model on features, as the reader gives it.
 
-    def __init__(self, model: Model, width: int) -> None:
-        self.model = model
-        self.width = width
-        self._formulas: dict[int, Smooth | None] = {}
+    Attributes
+    ----------
+    weights : ndarray or None
+        The weight on each feature of the model's affine terms, if it has any.
+    trees : list of WeightedTrees
+        Its terms that are trees.
+    is_whole : bool
+        Whether it has no other terms than those.
+    """
+
+    def __init__(self, formula: Formula, width: int) -> None:
+        self.formula = formula
+        self.inputs = FeatureRows(width)
+        self.weights: Floats | None = None
+        self.trees: list[WeightedTrees] = []
+        self.is_whole = True
+        for weight, term in formula.summands():
+            if isinstance(term, TreeScore):
+                self.trees.append(WeightedTrees(weight, term))
+            elif (own := _affine_weights(term)) is not None:
+                self.weights = weight * own + (0.0 if self.weights is None else self.weights)
+            else:
+                self.is_whole = False
 
     @cached_property
-    def affine(self) -> AffineMap | None:
-        """The model as a weight per column, if it is affine."""
-        return read_affine(self.model, self.width)
-
-    @cached_property
-    def ensemble(self) -> Ensemble | None:
-        """The model's last step as a sum of trees, if it is one."""
-        return read_trees(self.model)
-
-    @cached_property
-    def sources(self) -> Ints | None:
-        """The feature behind each input of the last step, if the steps between only scale."""
-        front = read_steps(self.model.steps, self.width)
-        if front is None or not front.is_columnwise:
+    def linear(self) -> Linear | None:
+        """The whole model, if it is affine."""
+        if self.weights is None or self.trees or not self.is_whole:
             return None
-        return abs(front.matrix).argmax(axis=0).astype(np.int64)
+        [at_zero] = self.formula(self.inputs, np.zeros((1, self.inputs.width)))
+        return Linear(self.weights, float(at_zero))
+
+    @cached_property
+    def smooth(self) -> Smooth | None:
+        """The whole model, if it is a network or a kernel machine behind affine steps."""
+        formula = self.formula
+        if type(formula) is not Composite or formula.members or formula.front is None:
+            return None
+        if not isinstance(formula.head, Smooth) or formula.front.affine is None:
+            return None
+        if not formula.front.steps:
+            return formula.head
+        return Smooth(formula.front.affine.then(formula.head.front), formula.head.core)
 
     @property
     def is_parsed(self) -> bool:
         """Whether a sampler can expect to do without calling the model."""
-        return any(copy is not None for copy in (self.affine, self.ensemble, self.formula(0)))
-
-    def formula(self, column: int) -> Smooth | None:
-        """A score column as a network or kernel machine, if it is one."""
-        if column not in self._formulas:
-            self._formulas[column] = read_smooth(self.model, column, self.width)
-        return self._formulas[column]
-
-    def counts(self, cells: Cells, n_diagrams: int) -> Counts | str:
-        """The trees' splits as counts of points, or why they are not."""
-        if self.ensemble is None or self.ensemble.has_categories:
-            return "some splits are not thresholds"
-        if self.sources is None:
-            return "a step before the trees does more than scale"
-        if n_diagrams > 1 or cells.vectors.shape[1]:
-            return "the features are not the landscapes of one diagram"
-        counts = read_counts(self.ensemble, cells, self._scale, self.sources)
-        return "too many tents overlap" if counts is None else counts
-
-    def _scale(self, features: Floats) -> Floats:
-        return dense(transform(self.model.steps, features))
+        return isinstance(self.formula, TreeScore) or bool(self.linear or self.smooth)
 
 
-def tree_scores(ensemble: Ensemble, counts: Counts, places: Ints, sizes: Ints) -> Floats:
-    """The trees' scores after each of `sizes` arrivals, given each player's place from 1."""
-    sums = sums_along(counts, ensemble.value, places[None], sizes[-1:])[0, sizes] + ensemble.offset
-    return sums if ensemble.link is None else ensemble.link(sums)
-
-
-def fit_marks(models: Sequence[Step]) -> list[object]:
-    """Every step and its attributes. Fitting binds new objects to some of them."""
-    marks = []
-    for step in (step for model in models for step in flatten(model)):
-        if union := branches_of(step):
-            parts = [part for branch in union.branches for part in branch]
-            marks += fit_marks([part for part in parts if hasattr(part, "fit")])
-        marks += [step, *getattr(step, "__dict__", {}).values()]
-    return marks
+def _affine_weights(term: Formula) -> Floats | None:
+    if not (isinstance(term, Composite) and isinstance(term.head, Linear)):
+        return None
+    if term.front is None or term.front.affine is None:
+        return None
+    return term.front.affine.then_linear(term.head).weights

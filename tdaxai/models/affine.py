@@ -61,25 +61,3 @@ class AffineMap(NamedTuple):
     def is_columnwise(self) -> bool:
         """Whether each output is one input, scaled and shifted."""
         return sparse.issparse(self.matrix)
-
-
-def read_steps(steps, n_inputs):  # type: ignore  # SHIM
-    from tdaxai.models.preprocessing import Front
-
-    return Front(steps, n_inputs).affine
-
-
-def read_affine(model, n_inputs):  # type: ignore  # SHIM
-    from tdaxai.models.read import Reader
-
-    reader = Reader(model, n_inputs)
-    if not isinstance(getattr(reader.formula(0), "head", None), Linear):
-        return None
-    offset = model.scores(np.zeros((1, n_inputs)))[0]
-    matrix = np.zeros((n_inputs, len(offset)))
-    for column in range(len(offset)):
-        for weight, part in reader.formula(column).summands():
-            if not isinstance(getattr(part, "head", None), Linear) or part.front.affine is None:
-                return None
-            matrix[:, column] += weight * part.front.affine.then_linear(part.head).weights
-    return AffineMap(matrix, offset)

@@ -32,7 +32,7 @@ def frame_as_pandas(rows: Any) -> Any:
     columns = {}
     for column in nw.from_native(rows, eager_only=True).iter_columns():
         if column.dtype in (nw.Categorical, nw.Enum):
-            labels = column.cat.get_categories().to_list()
+            labels = column.dtype.categories if isinstance(column.dtype, nw.Enum) else None
             columns[column.name] = pd.Categorical(column.to_list(), labels)
         else:
             columns[column.name] = column.to_numpy()

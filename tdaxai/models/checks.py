@@ -10,7 +10,15 @@ import numpy as np
 
 from tdaxai.compiled import Floats
 from tdaxai.models.affine import Linear
-from tdaxai.models.formula import Composite, Formula, FunctionOfTrees, Opaque, TreePart
+from tdaxai.models.formula import (
+    BorderPart,
+    Composite,
+    Formula,
+    FunctionOfTrees,
+    Opaque,
+    TreePart,
+    TreeScore,
+)
 from tdaxai.models.model import SINGLE_RESOLUTION, Model
 from tdaxai.models.preprocessing import Inputs
 
@@ -41,7 +49,7 @@ def compare(
     inputs: Inputs,
     rows: Floats,
     own: Floats,
-    size: float,
+    size: float = 0.0,
 ) -> Verdict:
     """Compare a formula with the model's `own` scores in a column, whose usual size is `size`."""
     if isinstance(formula, Opaque):
@@ -50,28 +58,43 @@ def compare(
         copied = formula(inputs, rows)
     except Exception:  # the model took these rows, so the fault lies in the reading
         return Verdict(False)
-    tree_parts = formula.tree_parts()
-    resolution = max([0.0, *(trees.ensemble.resolution for trees in tree_parts)])
-    if inputs.single_columns:
-        resolution = max(resolution, SINGLE_RESOLUTION * (not formula.is_flat))
-    size = max(size, _magnitude(formula))
-    if agrees(model, copied, own, size, resolution):
+    rounds_inputs = bool(inputs.single_columns) and not formula.is_flat
+    if agrees(model, copied, own, formula, size, SINGLE_RESOLUTION * rounds_inputs):
         return Verdict(all(_trees_agree(trees, inputs, rows) for trees in _hidden_trees(formula)))
-    if tree_parts or not inputs.single_columns:
+    # Trees do not round a little: they take another branch.
+    if formula.tree_parts() or not inputs.single_columns:
         return Verdict(False)
     doubles = inputs.as_doubles()
     unrounded = doubles.apply(model.scores, rows)[:, column]
     rounding = float(np.abs(copied - own).max())
-    is_small = rounding <= LARGEST_ROUNDING * max(np.ptp(own), size)
-    return Verdict(is_small and agrees(model, formula(doubles, rows), unrounded, size), rounding)
+    is_small = rounding <= LARGEST_ROUNDING * max(float(np.ptp(own)), size)
+    is_faithful = is_small and agrees(model, formula(doubles, rows), unrounded, formula, size)
+    return Verdict(is_faithful, rounding)
 
 
 def agrees(
-    model: Model, copied: Floats, own: Floats, size: float = 0.0, resolution: float = 0.0
+    model: Model,
+    copied: Floats,
+    own: Floats,
+    formula: Formula | None = None,
+    size: float = 0.0,
+    resolution: float = 0.0,
 ) -> bool:
-    """Whether scores are the model's own, to its precision or to a coarser `resolution`."""
-    size = max(size, np.abs(own).max(initial=0.0))
-    slack = max(resolution, model.resolution) * size + 1e-13
+    """Whether some scores are the model's own, but for rounding.
+
+    Rounding is relative to the largest of the scores, their usual `size`, and what the `formula`
+    adds up. It has the coarsest of the model's resolution, its trees' and `resolution`.
+    """
+    sizes = [size, np.abs(own).max(initial=0.0)]
+    resolutions = [resolution, model.resolution]
+    if formula is not None:
+        for trees in formula.tree_parts():
+            sizes.append(trees.magnitude)
+            resolutions.append(trees.ensemble.resolution)
+        if isinstance(formula, Composite) and isinstance(formula.head, Linear):
+            # Where a large offset cancels, only its last digits are lost.
+            sizes.append(1e-4 * abs(formula.head.offset))
+    slack = max(resolutions) * max(sizes) + 1e-13
     return copied.shape == own.shape and bool(np.abs(copied - own).max(initial=0.0) <= slack)
 
 
@@ -117,22 +140,14 @@ def _furthest_apart(first: Floats, second: Floats) -> str:
     return f"{first.flat[at]:.12g} and {second.flat[at]:.12g}"
 
 
-def _magnitude(formula: Formula) -> float:
-    """The size of what a formula adds up, which sets its rounding however small the sum is."""
-    sizes = [trees.magnitude for trees in formula.tree_parts()]
-    if isinstance(formula, Composite) and isinstance(formula.head, Linear):
-        # Only the last digits of a large offset are lost where it cancels.
-        sizes.append(1e-4 * abs(formula.head.offset))
-    return max(sizes, default=0.0)
-
-
 def _hidden_trees(formula: Formula) -> list[TreePart]:
-    """The trees that say where a formula jumps, but take no part in its value."""
+    """The models of trees that say where a formula jumps, but take no part in its value."""
     parts = [part for part in formula.jumping_parts() if isinstance(part, FunctionOfTrees)]
-    return list(dict.fromkeys(trees for part in parts for trees in part.members))
+    members = dict.fromkeys(trees for part in parts for trees in part.members)
+    return [trees for trees in members if not isinstance(trees, BorderPart)]
 
 
 def _trees_agree(trees: TreePart, inputs: Inputs, rows: Floats) -> bool:
     copied = trees.ensemble.linked(trees.state(inputs, rows))
     own = inputs.apply(trees.model.scores, rows)
-    return agrees(trees.model, copied, own, trees.magnitude, trees.ensemble.resolution)
+    return agrees(trees.model, copied, own, TreeScore(trees, 0))

@@ -148,6 +148,10 @@ class TreePart:
         return self.front(inputs, rows, finish)
 
 
+class BorderPart(TreePart):
+    """Splits that only say where a model may jump. It may also jump at any discrete feature."""
+
+
 @dataclass(eq=False)
 class TreeScore(Formula):
     """One output column of a tree ensemble."""
@@ -300,7 +304,7 @@ class Composite(Formula):
 
     def kinks(self, inputs: Inputs, starts: Floats, ends: Floats) -> tuple[Ints, Floats]:
         """Where a ReLU network bends between pairs of rows: the pair, and the share of the way."""
-        found = [(np.zeros(0, dtype=np.int64), np.zeros(0))]
+        found: list[tuple[Ints, Floats]] = [(np.zeros(0, dtype=np.int64), np.zeros(0))]
         found += [m.kinks(inputs, starts, ends) for m in self.members if isinstance(m, Composite)]
         if self._relu and self.front and isinstance(self.head, Smooth):
             start, end = (self.head.front(self.front(inputs, rows)) for rows in (starts, ends))

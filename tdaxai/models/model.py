@@ -141,11 +141,6 @@ class Model:
             "is_class": self.classes is not None,
         }
 
-    def agrees(self, copied: Floats, own: Floats, resolution: float = 0.0) -> bool:
-        """Whether a parsed copy gives the model's own scores, to the library's precision."""
-        slack = max(resolution, self.resolution) * np.abs(own).max(initial=0.0) + 1e-13
-        return bool(np.abs(copied - own).max(initial=0.0) <= slack)
-
     @cached_property
     def _predictor(self) -> "Model":
         return self.with_output("prediction")

@@ -53,6 +53,10 @@ class Network:
         """The same network for another output column."""
         return replace(self, column=column)
 
+    def with_first(self, first: Floats) -> "Network":
+        """The same network, given its first layer's products with another matrix."""
+        return replace(self, weights=[first, *self.weights[1:]])
+
     def finish(self, products: Floats, squared_norms: Floats) -> Floats:
         """The output, from the rows' products with `first`, which are overwritten."""
         return self._layers(products)[-1][:, self.column]

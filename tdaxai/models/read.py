@@ -12,7 +12,15 @@ import numpy as np
 from tdaxai.compiled import Floats
 from tdaxai.models.affine import AffineMap, Linear
 from tdaxai.models.columns import read_affine
-from tdaxai.models.formula import Composite, Formula, FunctionOfTrees, Opaque, TreePart, TreeScore
+from tdaxai.models.formula import (
+    BorderPart,
+    Composite,
+    Formula,
+    FunctionOfTrees,
+    Opaque,
+    TreePart,
+    TreeScore,
+)
 from tdaxai.models.model import Model
 from tdaxai.models.networks import Network
 from tdaxai.models.preprocessing import Front
@@ -25,6 +33,7 @@ from tdaxai.models.structure import (
     OwnColumns,
     PairwiseRule,
     Stack,
+    StepFunction,
     Structure,
     WeightedSum,
     why_unreadable,
@@ -71,14 +80,17 @@ class Reader:
         return self._formulas[column]
 
     def encoded_features(self) -> frozenset[int]:
-        """The features that an encoder anywhere in the model reads as categories."""
+        """The features that any part of the model reads as categories."""
         inner = (each.encoded_features() for each in self._parts.members or self._parts.deciders)
-        return self._front.lineage.encoded.union(*inner)
+        lineage = self._front.lineage
+        if isinstance(self._structure, StepFunction) and lineage.is_columnwise:
+            return lineage.encoded.union(lineage.owner[self._structure.categorical].tolist())
+        return lineage.encoded.union(*inner)
 
     def _read(self, column: int) -> Formula | None:
         match structure := self._structure:
             case Ensemble():
-                return self._trees and TreeScore(self._trees, column)
+                return TreeScore(self._trees, column) if self._trees else None
             case AffineMap() | Network() | KernelMachine() | OwnColumns():
                 return self._read_head(structure, column)
             case PairwiseRule():
@@ -208,8 +220,12 @@ class Reader:
 
     @cached_property
     def _trees(self) -> TreePart | None:
-        if isinstance(self._structure, Ensemble) and self._front.lineage.is_columnwise:
+        if not self._front.lineage.is_columnwise:
+            return None
+        if isinstance(self._structure, Ensemble):
             return TreePart(self.model, self._structure, self._front)
+        if isinstance(self._structure, StepFunction):
+            return BorderPart(self.model, self._structure.borders, self._front)
         return None
 
     @cached_property

@@ -67,7 +67,7 @@ class Snapshot:
             return [value.func]
         library = library_of(value)
         if library in ADAPTERS:
-            self._contents.append(adapter_class(type(value)).native_state(value))
+            self._contents.append(adapter_class(value).native_state(value))
         is_model = library == "sklearn" or isinstance(value, Adapter) or hasattr(value, "fit")
         is_model = is_model or library in ADAPTERS or hasattr(value, "transform")
         return list(getattr(value, "__dict__", {}).values()) if is_model else []

@@ -30,13 +30,3 @@ class Smooth(NamedTuple):
 def finish_rows(core: Network | KernelMachine, rows: Floats) -> Floats:
     """A core's output on whole rows."""
     return core.finish(rows @ core.first, np.einsum("ij,ij->i", rows, rows))
-
-
-def read_smooth(model, column, n_inputs):  # type: ignore  # SHIM
-    from tdaxai.models.formula import Composite
-    from tdaxai.models.read import Reader
-
-    found = Reader(model, n_inputs).formula(column)
-    if type(found) is not Composite or found.members or not isinstance(found.head, Smooth):
-        return None
-    return found.front.affine and Smooth(found.front.affine.then(found.head.front), found.head.core)

@@ -11,7 +11,6 @@ from sklearn.pipeline import FeatureUnion
 from tdaxai.compiled import Floats, Ints
 from tdaxai.models.arrays import dense, with_names
 from tdaxai.models.libraries import adapter_class
-from tdaxai.models.libraries.known_settings import library_of as library_of
 from tdaxai.models.libraries.scikit_learn.transformers import union_branches
 from tdaxai.models.structure import Branch, ColumnMap, SideBySide, Transformation
 
@@ -52,7 +51,7 @@ def flatten(model: Any) -> list[Any]:
     """The steps of a model in order, through pipelines and other wrappers that pass data on."""
     if model is None or isinstance(model, str):  # "passthrough"
         return []
-    return adapter_class(type(model)).take_apart(model, flatten)
+    return adapter_class(model).take_apart(model, flatten)
 
 
 def transform(steps: Sequence[Any], rows: Any) -> Any:
@@ -69,7 +68,7 @@ def transformation_of(step: Any, n_inputs: int) -> Transformation | None:
     if type(step) is Union:
         weighted = zip(step.branches, step.weights, strict=True)
         return SideBySide([Branch(steps, None, weight) for steps, weight in weighted])
-    return adapter_class(type(step)).transformation(step, n_inputs)
+    return adapter_class(step).transformation(step, n_inputs)
 
 
 def steps_of(branch: Branch) -> list[Any]:

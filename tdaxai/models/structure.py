@@ -69,6 +69,16 @@ class PairwiseRule(NamedTuple):
     rule: Votes | Coupling
 
 
+class StepFunction(NamedTuple):
+    """A model that is called, and is known to change only at some borders or with a category.
+
+    Each border is a tree of one split, whose leaves have no value.
+    """
+
+    borders: Ensemble
+    categorical: list[int]
+
+
 class OwnColumns(NamedTuple):
     """The last step is a transformer, and its columns are the outputs."""
 
@@ -82,6 +92,7 @@ Structure = (
     | Stack
     | Calibrated
     | PairwiseRule
+    | StepFunction
     | OwnColumns
 )
 

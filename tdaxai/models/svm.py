@@ -21,7 +21,7 @@ class Kernel(NamedTuple):
     degree: float
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class KernelMachine:
     """A weighted sum of kernel values against support vectors, plus an intercept.
 
@@ -32,6 +32,7 @@ class KernelMachine:
     weights: Floats
     intercept: Floats
     kernel: Kernel
+    squared_norms: Floats | None = None  # of the vectors, where some of their columns are left out
 
     @cached_property
     def first(self) -> Floats:
@@ -48,6 +49,10 @@ class KernelMachine:
             intercept=self.intercept[column],
         )
 
+    def with_first(self, first: Floats) -> "KernelMachine":
+        """The same machine, given its products with another matrix."""
+        return replace(self, vectors=first.T, squared_norms=self._squared_norms)
+
     def finish(self, products: Floats, squared_norms: Floats) -> Floats:
         """The output, from the rows' products with `first` (overwritten) and squared norms."""
         return self._similarities(products, squared_norms) @ self.weights + self.intercept
@@ -56,6 +61,7 @@ class KernelMachine:
         """The gradient at each row of the output, or of that row's `mix` of several outputs."""
         name, gamma, shift, degree = self.kernel
         products = rows @ self.first
+        slopes: Floats
         if name == "poly":
             slopes = degree * (gamma * products + shift) ** max(degree - 1, 0)
         else:
@@ -69,6 +75,8 @@ class KernelMachine:
 
     @cached_property
     def _squared_norms(self) -> Floats:
+        if self.squared_norms is not None:
+            return self.squared_norms
         return np.einsum("ij,ij->i", self.vectors, self.vectors)
 
     def _similarities(self, products: Floats, squared_norms: Floats) -> Floats:

@@ -90,6 +90,7 @@ class Background:
         model = readings.model(settings.output)
         key = model.output, *table.single_columns
         baseline = baselines.pop(key, None)
+        was_kept = baseline is not None
         if baseline is None:
             rows = samples
             others = np.vstack([table.rows, _probes(readings.parsed(model, 0), table, samples)])
@@ -120,13 +121,14 @@ class Background:
                 own[:, column],
                 size,
             )
-        if any(reading.formula.calls_model for reading in found.values()):
-            # What is only called may be random, and may change unseen before the next call.
-            _, baseline.n_repeated = score_sample(
-                model, table, samples[0], baseline.reference_scores
-            )
-        else:
+        if not any(reading.formula.calls_model for reading in found.values()):
             baselines[key] = baseline
+        elif was_kept:
+            # What is only called may change unseen, so its references are scored on every call.
+            return self.score(readings, table, samples, settings)
+        else:
+            references = baseline.reference_scores
+            _, baseline.n_repeated = score_sample(model, table, samples[0], references)
         return Scored(model, scores, columns, found, baseline)
 
 

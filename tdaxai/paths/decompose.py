@@ -11,7 +11,7 @@ from tdaxai.models.affine import Linear
 from tdaxai.models.arrays import dense
 from tdaxai.models.formula import Composite, Formula, TreePart, TreeScore
 from tdaxai.models.preprocessing import Front
-from tdaxai.paths.geometry.segments import Legs, sum_by
+from tdaxai.paths.geometry.segments import Segments, sum_by
 from tdaxai.paths.gig.corners import Effort, merge_crossings
 from tdaxai.paths.gig.piecewise import Flows, Jumps, Marks, Walk
 from tdaxai.paths.gig.timeline import Timeline, switches
@@ -36,16 +36,16 @@ class TreeSum:
         roots = trees.ensemble.roots
         self._roots = roots[np.logical_or.reduceat(value != 0, roots)]
 
-    def credit(self, table: Table, legs: Legs, effort: Effort) -> tuple[Floats, None]:
-        """Each leg's credits, which have no variance."""
-        return self._trees.credit(table, legs, self._roots, self._value), None
+    def credit(self, table: Table, segments: Segments, effort: Effort) -> tuple[Floats, None]:
+        """Each segment's credits, which have no variance."""
+        return self._trees.credit(table, segments, self._roots, self._value), None
 
     def steps(
-        self, table: Table, legs: Legs, effort: Effort, marks: Marks | None
+        self, table: Table, segments: Segments, effort: Effort, marks: Marks | None
     ) -> tuple[Jumps, None]:
         """The credit in the order in which it arises. All of it comes in jumps."""
-        crossings = self._trees.crossings(table, legs)
-        instants, labels = merge_crossings(crossings.leg, crossings.tick, crossings.slack)
+        crossings = self._trees.crossings(table, segments)
+        instants, labels = merge_crossings(crossings.segment, crossings.tick, crossings.slack)
         size = crossings.part * self._value[crossings.leaf]
         return Jumps(instants.take(labels), crossings.feature, size, np.zeros(len(size))), None
 
@@ -65,34 +65,38 @@ class Additive:
         self._front = front
         self._weights = weights
 
-    def credit(self, table: Table, legs: Legs, effort: Effort) -> tuple[Floats, None]:
-        """Each leg's credits, which have no variance."""
-        levels = self._levels(table, legs.points)
-        return levels[legs.last] - levels[legs.first], None
+    def credit(self, table: Table, segments: Segments, effort: Effort) -> tuple[Floats, None]:
+        """Each segment's credits, which have no variance."""
+        levels = self._levels(table, segments.points)
+        return levels[segments.last] - levels[segments.first], None
 
     def steps(
-        self, table: Table, legs: Legs, effort: Effort, marks: Marks | None
+        self, table: Table, segments: Segments, effort: Effort, marks: Marks | None
     ) -> tuple[Jumps, Flows]:
         """The credit in the order in which it arises, in pieces that end at the marks."""
-        switching = switches(legs)
-        instants, labels = merge_crossings(switching.leg, switching.tick, switching.slack)
-        credit, _ = self.credit(table, legs, effort)
-        size = credit[switching.leg, switching.feature]
+        switching = switches(segments)
+        instants, labels = merge_crossings(switching.segment, switching.tick, switching.slack)
+        credit, _ = self.credit(table, segments, effort)
+        size = credit[switching.segment, switching.feature]
         jumps = Jumps(instants.take(labels), switching.feature, size, np.zeros(len(size)))
 
-        every = np.arange(len(legs.first))
+        every = np.arange(len(segments.first))
         cuts = [Marks(every, np.zeros(len(every))), Marks(every, np.ones(len(every)))]
         if marks is not None:
             cuts.append(marks)
-        leg, time = map(np.concatenate, zip(*cuts, strict=True))
-        order = np.lexsort((time, leg))
-        leg = leg[order]
+        segment, time = map(np.concatenate, zip(*cuts, strict=True))
+        order = np.lexsort((time, segment))
+        segment = segment[order]
         time = time[order]
         before_any_switch = np.full(len(time), -1.0)
-        changes = np.diff(self._levels(table, legs.at(leg, time, before_any_switch)), axis=0)
+        changes = np.diff(
+            self._levels(table, segments.at(segment, time, before_any_switch)), axis=0
+        )
         middle = (time[:-1] + time[1:]) / 2
-        on_one_leg = np.diff(leg) == 0
-        return jumps, Flows(leg[1:][on_one_leg], middle[on_one_leg], changes[on_one_leg])
+        on_one_segment = np.diff(segment) == 0
+        return jumps, Flows(
+            segment[1:][on_one_segment], middle[on_one_segment], changes[on_one_segment]
+        )
 
     def shapley(self, table: Table, weights: Floats) -> ShapleyValues:
         """Interventional Shapley values against the table's rows, as a function of other rows."""
@@ -122,32 +126,32 @@ class Piecewise:
         self._weight = weight
         self._trees = trees
 
-    def credit(self, table: Table, legs: Legs, effort: Effort) -> tuple[Floats, Floats]:
-        """Each leg's credits, and their variance."""
-        credit = np.zeros(legs.switch.shape)
-        variance = np.zeros(legs.switch.shape)
-        n_legs, n_features = credit.shape
-        for some in batches(n_legs, self._legs_at_once(n_features)):
-            jumps, flows = self.steps(table, legs.take(some), effort, None)
-            credit[some] = sum_by(flows.leg, flows.credit, some.stop - some.start)
-            cells = jumps.when.leg * n_features + jumps.feature
+    def credit(self, table: Table, segments: Segments, effort: Effort) -> tuple[Floats, Floats]:
+        """Each segment's credits, and their variance."""
+        credit = np.zeros(segments.switch.shape)
+        variance = np.zeros(segments.switch.shape)
+        n_segments, n_features = segments.switch.shape
+        for some in batches(n_segments, self._segments_at_once(n_features)):
+            jumps, flows = self.steps(table, segments.take(some), effort, None)
+            credit[some] = sum_by(flows.segment, flows.credit, some.stop - some.start)
+            cells = jumps.when.segment * n_features + jumps.feature
             for total, parts in ((credit[some], jumps.size), (variance[some], jumps.variance)):
                 total += np.bincount(cells, parts, total.size).reshape(total.shape)
         return credit, variance
 
     def steps(
-        self, table: Table, legs: Legs, effort: Effort, marks: Marks | None
+        self, table: Table, segments: Segments, effort: Effort, marks: Marks | None
     ) -> tuple[Jumps, Flows]:
         """The credit in the order in which it arises, in pieces that end at the marks."""
-        walk = Walk(self.formula, Timeline(self.formula, self._trees, table, legs), effort)
+        walk = Walk(self.formula, Timeline(self.formula, self._trees, table, segments), effort)
         weight = self._weight
         jumps = walk.jumps()
         flows = walk.flows(marks)
         jumps = jumps._replace(size=weight * jumps.size, variance=weight**2 * jumps.variance)
         return jumps, flows._replace(credit=weight * flows.credit)
 
-    def _legs_at_once(self, n_features: int) -> int:
-        """How many legs fit in the working memory, by a guess at their stretches."""
+    def _segments_at_once(self, n_features: int) -> int:
+        """How many segments fit in the working memory, by a guess at their stretches."""
         trees = [self._trees[part] for part in self.formula.tree_parts()]
         n_stretches = sum(len(each.ensemble.roots) * (each.forest.depth + 1) for each in trees)
         width = sum(len(each.ensemble.offset) for each in trees) + 8

@@ -21,7 +21,7 @@ from tdaxai.paths.background import Background, Scored
 from tdaxai.paths.geometry.discrete import Discreteness, find_features
 from tdaxai.paths.geometry.likely import Cost, Neighbourhood
 from tdaxai.paths.geometry.routes import Path, lay_paths
-from tdaxai.paths.geometry.segments import Legs
+from tdaxai.paths.geometry.segments import Segments
 from tdaxai.paths.problem import Problem
 from tdaxai.paths.readings import Gradient, Readings
 from tdaxai.paths.settings import PathSettings
@@ -194,7 +194,7 @@ class PathExplainer(Explainer):
         """
         problem = self._problem(sample, settings)
         paths = self._lay(problem, self._order(order))
-        return [polyline for _, legs in paths for polyline in legs.polylines()]
+        return [polyline for _, segments in paths for polyline in segments.polylines()]
 
     @progress("Tracing a path")
     def trace(
@@ -227,11 +227,11 @@ class PathExplainer(Explainer):
                 "Pass one row as the reference."
             )
         problem = explainer._problem(sample, settings)
-        [(_, legs)] = self._lay(problem, self._order(order))
-        ruler = Ruler(legs, self._neighbourhood.spread, problem.table.coded)
+        [(_, segments)] = self._lay(problem, self._order(order))
+        ruler = Ruler(segments, self._neighbourhood.spread, problem.table.coded)
         terms = problem.reading.terms
         effort = problem.effort(ORDERS_IN_A_TRACE)
-        return trace_path(terms, problem.table, legs, ruler, problem.scores[0], effort)
+        return trace_path(terms, problem.table, segments, ruler, problem.scores[0], effort)
 
     @progress("Measuring paths")
     def straying(self, sample: Any, **settings: Any) -> float:
@@ -348,7 +348,7 @@ class PathExplainer(Explainer):
         )
         return np.array(list(dict.fromkeys([*first, *range(n_features)])))
 
-    def _lay(self, problem: Problem, orders: Ints) -> Iterator[tuple[slice, Legs]]:
+    def _lay(self, problem: Problem, orders: Ints) -> Iterator[tuple[slice, Segments]]:
         ends = problem.ends(0)
         orders = np.broadcast_to(orders, ends.references.shape)
         return lay_paths(problem.settings.path, ends, self._neighbourhood, orders)

@@ -72,7 +72,7 @@ class Problem:
         if all(formula.is_flat or formula.is_analytic for formula in self.open_formulas):
             return False
         paths = lay_paths(self.settings.path, ends, self.neighbourhood)
-        return any((legs.glides.sum(axis=1) > 1).any() for _, legs in paths)
+        return any((segments.glides.sum(axis=1) > 1).any() for _, segments in paths)
 
     def balanced(self, at: int, values: Floats) -> Floats:
         """Credits that add up to the model's own change, which it may round more coarsely."""

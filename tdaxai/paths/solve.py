@@ -11,7 +11,7 @@ from tdaxai.explainer import last
 from tdaxai.explanation import Explanation
 from tdaxai.paths.decompose import Piecewise
 from tdaxai.paths.geometry.routes import BATCH_CELLS, Ends, lay_paths
-from tdaxai.paths.geometry.segments import Legs, straight_legs, sum_by
+from tdaxai.paths.geometry.segments import Segments, straight_segments, sum_by
 from tdaxai.paths.gig.corners import Effort
 from tdaxai.paths.problem import Problem
 from tdaxai.paths.reference_sampling import FIRST_BLOCK, CornerSampler, ReferenceSampler
@@ -21,7 +21,7 @@ from tdaxai.tabular.scoring import game_of
 from tdaxai.tabular.table import differs
 from tdaxai.topshap import solve as topshap
 
-LEGS_AT_ONCE = 4096
+SEGMENTS_AT_ONCE = 4096
 # The closed form is so fast that previews on more references would take longer than it does.
 SHAPLEY_PREVIEW = 128
 
@@ -31,7 +31,7 @@ def results(problem: Problem) -> Iterator[Explanation]:
     n_references, n_features = problem.table.rows.shape
     n_samples = len(problem.samples)
     is_closed = not (problem.open_formulas or problem.settings.stops_early(n_references))
-    n_together = min(LEGS_AT_ONCE, BATCH_CELLS // n_features) // n_references
+    n_together = min(SEGMENTS_AT_ONCE, BATCH_CELLS // n_features) // n_references
     if is_closed and problem.is_shapley and not _needs_topshap(problem):
         yield from _closed_shapley(problem, slice(0, n_samples))
     elif is_closed and problem.settings.path == "straight" and n_together:
@@ -144,19 +144,19 @@ def _closed_shapley(problem: Problem, some: slice) -> Iterator[Explanation]:
 
 
 def _closed_straight(problem: Problem, some: slice) -> Iterator[Explanation]:
-    """Several samples' legs in one pass, which saves most for a model with transformers."""
+    """Several samples' segments in one pass, which saves most for a model with transformers."""
     ends = [problem.ends(at) for at in range(some.start, some.stop)]
     switching = np.concatenate([each.switching for each in ends])
-    legs = straight_legs(problem.table.rows, problem.samples[some], switching)
-    credits, _ = _credit_along(problem, legs, problem.effort(0))
+    segments = straight_segments(problem.table.rows, problem.samples[some], switching)
+    credits, _ = _credit_along(problem, segments, problem.effort(0))
     by_sample = credits.reshape(len(ends), len(problem.weights), -1)
     for at, (own_ends, credit) in enumerate(zip(ends, by_sample, strict=True), some.start):
         yield problem.result(at, problem.balanced(at, problem.weights @ credit), own_ends)
 
 
-def _credit_along(problem: Problem, legs: Legs, effort: Effort) -> tuple[Floats, Floats]:
-    """Each leg's credits, and their variance."""
-    parts = [term.credit(problem.table, legs, effort) for term in problem.reading.terms]
+def _credit_along(problem: Problem, segments: Segments, effort: Effort) -> tuple[Floats, Floats]:
+    """Each segment's credits, and their variance."""
+    parts = [term.credit(problem.table, segments, effort) for term in problem.reading.terms]
     first, *others = (credit for credit, _ in parts)
     variances = (variance for _, variance in parts if variance is not None)
     return sum(others, first), sum(variances, np.zeros(first.shape))
@@ -171,12 +171,12 @@ def _credit_by_path(
         # Shapley values are the credits of a path on which everything switches at once.
         path = "straight"
         ends = ends._replace(discrete=np.ones_like(ends.discrete))
-    for some, legs in lay_paths(path, ends, problem.neighbourhood):
-        credit, variance = _credit_along(problem, legs, effort)
-        n_paths = legs.path[-1] + 1
+    for some, segments in lay_paths(path, ends, problem.neighbourhood):
+        credit, variance = _credit_along(problem, segments, effort)
+        n_paths = segments.path[-1] + 1
         if len(credit) > n_paths:
-            credit = sum_by(legs.path, credit, n_paths)
-            variance = sum_by(legs.path, variance, n_paths)
+            credit = sum_by(segments.path, credit, n_paths)
+            variance = sum_by(segments.path, variance, n_paths)
         yield some, credit, variance
 
 

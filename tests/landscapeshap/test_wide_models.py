@@ -25,7 +25,7 @@ from tdaxai.landscapeshap.sampled import cells, incremental, tree_walk
 from tdaxai.landscapeshap.sampled.arrivals import Arrivals
 from tdaxai.landscapeshap.sampled.formula import restrict
 from tdaxai.models.model import Model
-from tdaxai.models.smooth import read_smooth
+from tdaxai.models.read import Reader
 from tdaxai.topology.tents import tent_heights
 
 GRID = np.linspace(0, 8, 30)
@@ -60,7 +60,7 @@ def test_sampling_on_the_reached_columns_holds_brute_force(name):
 def test_a_restricted_model_has_the_models_own_slopes(name):
     model, columns = fit(name), np.array([40, 3, 362, 12, 300, 75])
     width = model[1].n_features_in_
-    smooth = read_smooth(Model([step for _, step in model.steps[1:]]), 0, width)
+    smooth = Reader(Model([step for _, step in model.steps[1:]]), width).formula(0).head
     row, nudges = np.linspace(0.2, 1, 6), 1e-5 * np.eye(6)
 
     def predict(rows):

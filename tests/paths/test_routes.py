@@ -190,9 +190,9 @@ def test_straying_is_the_mean_distance_to_the_data():
     explainer, spread = PathExplainer(product, X[:2], data=X, weights=[3, 1]), X.std(axis=0)
 
     def mean_distance(*vertices):
-        legs = list(itertools.pairwise(np.array(vertices) / spread))
-        means = [cdist(np.linspace(a, b, 2000), X / spread).min(axis=1).mean() for a, b in legs]
-        return np.average(means, weights=[np.linalg.norm(b - a) for a, b in legs])
+        segments = list(itertools.pairwise(np.array(vertices) / spread))
+        means = [cdist(np.linspace(a, b, 2000), X / spread).min(axis=1).mean() for a, b in segments]
+        return np.average(means, weights=[np.linalg.norm(b - a) for a, b in segments])
 
     straight = [mean_distance(row, SAMPLE) for row in X[:2]]
     stairs = [

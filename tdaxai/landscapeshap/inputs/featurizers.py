@@ -19,9 +19,10 @@ from tdaxai.landscapeshap.inputs.unions import (
     GroupColumns,
     PickGroup,
     branches_of,
-    unknown_setting,
 )
-from tdaxai.models.steps import Columns, Union, dense, library_of
+from tdaxai.models.arrays import dense
+from tdaxai.models.libraries.known_settings import is_known_kind, library_of, unknown_settings
+from tdaxai.models.steps import Columns, Union
 from tdaxai.topology.diagram import Diagram, as_array, read_diagram
 
 # Some vectorizers take time or memory that is quadratic in the size of a batch.
@@ -168,8 +169,8 @@ def read_featurizer(
         if type(step) is GroupColumns:
             continue
         if (union := branches_of(step)) is not None:
-            if setting := unknown_setting(step):
-                return f"{type(step).__name__} has the unknown setting {setting}"
+            if is_known_kind(step) and (unknown := unknown_settings(step)):
+                return f"{type(step).__name__} has the unknown setting {unknown[0]}"
             return _read_union(union, before, column, n_steps)
         if type(step) is not PickGroup:
             if reason := why_called(step):

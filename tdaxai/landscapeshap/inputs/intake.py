@@ -29,8 +29,8 @@ from tdaxai.landscapeshap.inputs.unions import (
     branches_of,
     first_steps,
 )
+from tdaxai.models.libraries.known_settings import library_of
 from tdaxai.models.model import Model
-from tdaxai.models.steps import library_of
 from tdaxai.topology.cycles import Cycles
 from tdaxai.topology.diagram import (
     Diagram,

@@ -6,7 +6,7 @@ A step with any other setting may compute something else, so it is called instea
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
-from tdaxai.models.steps import library_of
+from tdaxai.models.libraries.known_settings import library_of
 
 # A fitted transformer of any library. They share no base class.
 Step = Any

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from tdaxai.landscapeshap.inputs.known_steps import Step
 from tdaxai.landscapeshap.inputs.own_steps import EachSample, Unroll
 from tdaxai.landscapeshap.inputs.unions import first_steps
-from tdaxai.models.steps import library_of, transform
+from tdaxai.models.libraries.known_settings import library_of
+from tdaxai.models.steps import transform
 from tdaxai.topology.diagram import DiagramLike, is_frame, read_diagram
 from tdaxai.topology.filtrations import Filtration
 from tdaxai.topology.gudhi_steps import transform_interruptibly

@@ -10,15 +10,19 @@ from tdaxai.landscapeshap.inputs.featurizers import Featurizer, Selection
 from tdaxai.landscapeshap.inputs.own_steps import OwnSteps
 from tdaxai.landscapeshap.inputs.samples import SampleDiagram
 from tdaxai.landscapeshap.structure import Structure
+from tdaxai.models.arrays import dense
 from tdaxai.models.model import Model
-from tdaxai.models.steps import dense, transform
+from tdaxai.models.read import Reader
+from tdaxai.models.steps import transform
 
 
-class KnownPipeline(Structure):
+class KnownPipeline:
     """Landscapes and sums over points, and the model on their columns.
 
     Attributes
     ----------
+    model : Model
+        The model on the vectorizers' columns, of which there are `width`.
     own : OwnSteps
         The same pipeline as the user fitted it.
     n_passed : dict
@@ -27,12 +31,20 @@ class KnownPipeline(Structure):
 
     def __init__(self, featurizer: Featurizer, own: OwnSteps) -> None:
         steps = [*featurizer.joins, *own.model.steps, own.model.estimator]
-        width = sum(leaf.width for leaf in featurizer.leaves)
-        super().__init__(Model(steps, own.model.output), width)
+        self.model = Model(steps, own.model.output)
+        self.width = sum(leaf.width for leaf in featurizer.leaves)
         self.leaves = featurizer.leaves
         self.own = own
         self.n_passed: dict[Hashable, float] = {}
         self._joins = featurizer.joins
+        self._reader = Reader(self.model, self.width)
+        self._structures: dict[int, Structure] = {}
+
+    def structure(self, column: int) -> Structure:
+        """What can be read of a score column. It is not checked yet."""
+        if column not in self._structures:
+            self._structures[column] = Structure(self._reader.formula(column), self.width)
+        return self._structures[column]
 
     def select(self, sample: SampleDiagram) -> list[Selection]:
         """For each leaf, the rows that reach it."""

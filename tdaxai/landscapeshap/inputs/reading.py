@@ -1,6 +1,5 @@
-"""What an explainer has read from a user's model, for as long as the model stays as it was."""
+"""A user's pipeline, cut where a sample becomes a diagram and where that becomes features."""
 
-import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,7 +17,6 @@ from tdaxai.landscapeshap.inputs.persistence_steps import (
 )
 from tdaxai.landscapeshap.inputs.pipeline import KnownPipeline
 from tdaxai.landscapeshap.inputs.samples import SampleDiagram
-from tdaxai.landscapeshap.structure import fit_marks
 from tdaxai.models.model import Model
 from tdaxai.models.steps import flatten
 from tdaxai.topology.diagram import DiagramLike
@@ -80,7 +78,6 @@ class Reading:
     """
 
     def __init__(self, model: Any, featurizer: Any, starts_from_data: bool) -> None:
-        self._marks = fit_marks([featurizer, model])
         self._steps = _as_steps(featurizer, flatten(model))
         self._routes = {0: Route(self._steps, 0)}
         has_persistence = bool(self._routes[0].intake.fronts)
@@ -92,11 +89,6 @@ class Reading:
                 f"model starts with {type(self._steps[0]).__name__}. Put such a step before it."
             )
         self._starts_from_data = starts_from_data and self.starts_with_function
-
-    def is_current(self, model: Any, featurizer: Any) -> bool:
-        """False once a step has been fitted again or replaced."""
-        marks = fit_marks([featurizer, model])
-        return len(marks) == len(self._marks) and all(map(operator.is_, marks, self._marks))
 
     def route(self, sample: SampleDiagram | None = None) -> Route:
         """The pipeline as it is cut for a sample, or for a diagram that is given as one."""

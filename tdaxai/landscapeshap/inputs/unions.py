@@ -14,12 +14,6 @@ from tdaxai.landscapeshap.inputs.known_steps import Step
 from tdaxai.models.steps import flatten, transform
 from tdaxai.topology.diagram import DiagramLike
 
-_SETTINGS = {
-    FeatureUnion: "transformer_list transformer_weights n_jobs verbose verbose_feature_names_out",
-    ColumnTransformer: "transformers transformer_weights n_jobs verbose verbose_feature_names_out "
-    "remainder sparse_threshold force_int_remainder_cols",
-}
-
 
 @dataclass(frozen=True)
 class Branches:
@@ -89,14 +83,6 @@ def branches_of(step: Step) -> Branches | None:
         return None
     weights = step.transformer_weights or {}
     return Branches(list(parts.values()), [weights.get(name, 1.0) for name in parts])
-
-
-def unknown_setting(union: Step) -> str | None:
-    """The first setting of a union that `branches_of` does not know."""
-    if type(union) is Branches:
-        return None
-    known = _SETTINGS[type(union)].split()
-    return next((name for name in union.get_params(deep=False) if name not in known), None)
 
 
 def first_steps(steps: list[Step]) -> list[Step]:

@@ -3,9 +3,7 @@
 All other features are 0 in every coalition, so their part in the model is a constant.
 """
 
-import copy
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +11,7 @@ from scipy import sparse
 
 from tdaxai.compiled import Floats, Ints
 from tdaxai.models.affine import AffineMap
-from tdaxai.models.smooth import KernelMachine, Network, Smooth, finish_rows
+from tdaxai.models.smooth import Smooth, finish_rows
 
 
 class Projection(NamedTuple):
@@ -63,7 +61,7 @@ def smooth_formula(smooth: Smooth, columns: Ints) -> Formula:
         projection = Projection.onto(scales)._replace(start=front.offset)
         return Formula(projection, lambda rows, _: finish_rows(core, rows))
     # The front only scales and shifts, so it folds into the first layer and into the norm.
-    scales = scales.tocsr()
+    scales = sparse.csr_array(scales)
     projection = Projection(
         matrix=np.ascontiguousarray(scales @ core.first),
         start=front.offset @ core.first,
@@ -84,7 +82,7 @@ def restrict(smooth: Smooth, columns: Ints) -> Smooth:
     scales = front.matrix[columns]
     if not front.is_columnwise:
         return Smooth(AffineMap(scales, front.offset), core)
-    moving = np.flatnonzero(np.diff(scales.tocsc().indptr))
+    moving = np.flatnonzero(np.diff(sparse.csc_array(scales).indptr))
     constants = front.offset.copy()
     constants[moving] = 0.0
     norm = np.linalg.norm(constants)
@@ -92,13 +90,4 @@ def restrict(smooth: Smooth, columns: Ints) -> Smooth:
     scales = sparse.csc_array(scales[:, moving])
     scales.resize(len(columns), len(first))
     offset = np.append(front.offset[moving], norm)
-    return Smooth(AffineMap(scales, offset), _with_first(core, first))
-
-
-def _with_first(core: Network | KernelMachine, first: Floats) -> Network | KernelMachine:
-    """A copy of a core that takes its products with another matrix."""
-    if isinstance(core, Network):
-        return replace(core, weights=[first, *core.weights[1:]])
-    machine = copy.copy(core)
-    machine.first = first
-    return machine
+    return Smooth(AffineMap(scales, offset), core.with_first(first))

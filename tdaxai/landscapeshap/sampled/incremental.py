@@ -7,10 +7,8 @@ import numpy as np
 
 from tdaxai.compiled import Floats, Ints, kernel
 from tdaxai.landscapeshap.sampled.arrivals import Arrivals, Steps
-from tdaxai.landscapeshap.sampled.cells import MAX_WORK, Cells, coalition_features, flatten_blocks
+from tdaxai.landscapeshap.sampled.cells import MAX_WORK, Cells
 from tdaxai.landscapeshap.sampled.formula import Projection
-
-__all__ = ["Cells", "Walker", "coalition_features", "flatten_blocks"]
 
 LEAST_BATCH_ROWS = 4
 UNWRITTEN = -1  # in place of an output's index, while no row shows the current features

@@ -6,11 +6,12 @@ import numpy as np
 
 from tdaxai.explanation import Explanation
 from tdaxai.landscapeshap.game import DiagramGame, FeatureGame
-from tdaxai.landscapeshap.problem import UNFAITHFUL, KnownProblem, Problem, linear_weights
+from tdaxai.landscapeshap.problem import KnownProblem, Problem, linear_weights
 from tdaxai.landscapeshap.sampled.control_variate import Control, fit_control
 from tdaxai.landscapeshap.sampled.samplers import SobolSampler
 from tdaxai.landscapeshap.sampled.top_k import ScreeningSampler
-from tdaxai.landscapeshap.trees.split_counts import Counts
+from tdaxai.models.checks import UNFAITHFUL
+from tdaxai.models.formula import TreeScore
 from tdaxai.sampling.enumeration import (
     SMALL_GAME,
     enumerate_game,
@@ -62,7 +63,7 @@ def _speed_up_enumeration(problem: Problem, game: DiagramGame, n_rows: float) ->
     if np.isinf(n_rows) or n_rows * game.cells.width <= MAX_CALLED_VALUES:
         return
     _speed_up(problem, game, None)
-    if not game.calls_model and not problem.model.agrees(*game.spot_check(walking=False)):
+    if not game.calls_model and not problem.agrees(*game.spot_check(walking=False)):
         game.use_model()
 
 
@@ -71,20 +72,21 @@ def _speed_up(
 ) -> Control | None:
     """Let the game use the model's structure. Given `rng`, a smooth model also gets a control."""
     control = None
-    ensemble = problem.pipeline.ensemble
+    structure = problem.structure
     if (weights := linear_weights(problem)) is not None:
         game.use_weights(weights)
-    elif ensemble is not None and isinstance(problem.counts, Counts):
-        game.use_trees(problem.counts, ensemble, problem.column)
-    elif (smooth := problem.pipeline.formula(problem.column)) is not None:
+    elif isinstance(structure.formula, TreeScore) and isinstance(problem.counts, list):
+        game.use_trees(problem.counts[0], structure.formula)
+    elif (smooth := structure.smooth) is not None:
         control = None if rng is None else fit_control(game, problem.blocks, smooth, rng)
         game.use_formula(smooth, None if control is None else control.weights)
     if game.calls_model:
         return None
     copied, own = game.spot_check()
     # Updates are in single precision, so a little drift is allowed, but none that would show.
-    if problem.model.agrees(copied, own) or np.abs(copied - own).max() <= 1e-4 * np.ptp(own):
+    if problem.agrees(copied, own) or np.abs(copied - own).max() <= 1e-4 * np.ptp(own):
         return control
-    problem.notes.append(UNFAITHFUL)
+    if UNFAITHFUL not in problem.notes:
+        problem.notes.append(UNFAITHFUL)
     game.use_model()
     return None

@@ -5,7 +5,7 @@ import numpy as np
 from tdaxai.landscapeshap.sampled.arrivals import Arrivals, Steps, by_player
 from tdaxai.landscapeshap.sampled.cells import MAX_WORK
 from tdaxai.landscapeshap.trees.split_counts import Counts, sums_along
-from tdaxai.models.trees import Ensemble
+from tdaxai.models.trees.ensemble import Ensemble
 from tdaxai.sampling.game import batches
 
 

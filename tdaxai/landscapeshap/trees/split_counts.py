@@ -1,13 +1,14 @@
 """A tree's splits on landscape values, as counts: "at least k of these points have joined"."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from tdaxai.compiled import Floats, Ints, kernel
-from tdaxai.landscapeshap.sampled.incremental import Cells
-from tdaxai.models.trees.ensemble import Ensemble
+from tdaxai.landscapeshap.sampled.cells import Cells
+from tdaxai.models.formula import TreePart, TreeScore
+from tdaxai.models.preprocessing import Inputs
+from tdaxai.models.structure import Shape
 
 MAX_TABLE = 2**25  # numbers in a working table
 
@@ -30,21 +31,24 @@ class Counts(NamedTuple):
     bounds: Ints
 
 
-def read_counts(
-    ensemble: Ensemble, cells: Cells, scale: Callable[[Floats], Floats], sources: Ints
-) -> Counts | None:
-    """The splits for one diagram, or None if there is no room for that.
+def read_counts(trees: TreePart, inputs: Inputs, cells: Cells) -> Counts | str:
+    """The splits for one diagram, or why they are not counts.
 
-    `scale` turns features into what the trees see, whose columns come from those in `sources`.
-    Every height goes through it, so that ties fall as they do in the model.
+    Every height goes through the steps before the trees, so that ties fall as in the model.
     """
+    ensemble = trees.ensemble
+    if ensemble.has_categories:
+        return "some splits are not thresholds"
+    if (trees.front.lineage.shape > Shape.MONOTONE).any():
+        return "a step before the trees does more than rescale"
+    sources = trees.front.lineage.owner
+    tallest = np.bincount(cells.nodes).max(initial=0)
+    if (tallest + 1) * cells.width > MAX_TABLE:
+        return "too many tents overlap"
     order = np.lexsort([-cells.heights, cells.nodes])
     nodes = cells.nodes[order]
     n_nodes = len(cells.depths)
     bounds = nodes.searchsorted(np.arange(n_nodes + 1))
-    tallest = np.diff(bounds).max(initial=0)
-    if (tallest + 1) * cells.width > MAX_TABLE:
-        return None
     # The extra node has no tents, and serves the columns that no point reaches.
     heights = np.zeros((tallest + 1, n_nodes + 1))
     ranks = np.arange(len(nodes)) - bounds[nodes]
@@ -55,7 +59,7 @@ def read_counts(
     columns = cells.columns[own] + layers * cells.strides[own]
     node_of[columns] = own
     layer_of[columns] = layers + 1
-    seen = np.ascontiguousarray(scale(heights[:, node_of]).T)
+    seen = np.ascontiguousarray(trees.encode(inputs, heights[:, node_of], np.asarray).T)
     feature = ensemble.feature
     left = ensemble.left
     right = ensemble.right
@@ -95,6 +99,13 @@ def sums_along(counts: Counts, values: Floats, places: Ints, stops: Ints) -> Flo
     moments = np.empty((len(counts.players), depth), dtype=np.int32)
     _follow_trees(counts, values, places.astype(np.int32), stops, moments, changes)
     return changes.cumsum(axis=1, out=changes)
+
+
+def scores_along(score: TreeScore, counts: Counts, places: Ints, sizes: Ints) -> Floats:
+    """The trees' score after each of `sizes` arrivals, given each player's place from 1."""
+    ensemble = score.trees.ensemble
+    sums = sums_along(counts, ensemble.value, places[None], sizes[-1:])[0, sizes] + ensemble.offset
+    return ensemble.linked(sums)[:, score.column]
 
 
 @kernel

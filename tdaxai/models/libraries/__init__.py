@@ -1,6 +1,6 @@
 """An adapter for each library, and the choice among them."""
 
-from functools import cache, partial
+from functools import partial
 from types import MethodType
 from typing import Any
 
@@ -21,12 +21,11 @@ ADAPTERS: dict[str, type[Adapter]] = {
 }
 
 
-@cache
-def adapter_class(kind: type) -> type[Adapter]:
-    """The adapter for a class of models. Most follow scikit-learn's conventions."""
-    if kind is MethodType:
+def adapter_class(model: Any) -> type[Adapter]:
+    """The adapter for a model's library. Most models follow scikit-learn's conventions."""
+    if isinstance(model, MethodType):
         return MethodAdapter
-    for ancestor in kind.__mro__:
+    for ancestor in type(model).__mro__:
         if adapter := ADAPTERS.get(ancestor.__module__.partition(".")[0]):
             return adapter
     return ScikitLearnAdapter
@@ -39,7 +38,7 @@ def adapt(model: Any) -> Adapter:
     if isinstance(model, MethodType | partial):
         return MethodAdapter(model, adapt)
     if any(hasattr(model, name) for name in ("predict", "predict_proba", "decision_function")):
-        return adapter_class(type(model))(model)
+        return adapter_class(model)(model)
     if hasattr(model, "transform"):
         return ScikitLearnAdapter(model)
     if callable(model):

@@ -75,6 +75,7 @@ class BoosterAdapter(Adapter, ABC):
         return "probability" if self._predicts_probability else output
 
     def structure(self, output: str) -> Structure | None:
+        link: Link | None
         if output == "margin":
             link = None
         elif self.objective is None:

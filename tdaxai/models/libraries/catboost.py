@@ -1,12 +1,20 @@
-"""CatBoost's models, which are called."""
+"""CatBoost's models, which are called between the borders at which they bin each number."""
 
+from dataclasses import replace
+from functools import partial
 from inspect import signature
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.exceptions import NotFittedError
 
+from tdaxai.compiled import Floats
 from tdaxai.models.libraries.adapter import Adapter
+from tdaxai.models.libraries.known_settings import library_of
+from tdaxai.models.structure import StepFunction
+from tdaxai.models.trees.ensemble import SINGLE, Ensemble, join_trees, last_double_up_to
 
 _MARGIN_SCALES = {
     **dict.fromkeys(["Logloss", "CrossEntropy", "MultiLogloss", "MultiCrossEntropy"], "log-odds"),
@@ -45,3 +53,45 @@ class CatBoostAdapter(Adapter):
         if output != "margin":
             return output
         return _MARGIN_SCALES.get(self._loss, "margin" if self._classifies else "prediction")
+
+    def structure(self, output: str) -> StepFunction | None:
+        model = self.model
+        if library_of(model) != "catboost" or model.get_embedding_feature_indices():
+            return None
+        categorical = [*model.get_cat_feature_indices(), *model.get_text_feature_indices()]
+        borders = _as_stumps(model.get_borders())
+        if categorical:
+            borders = replace(borders, to_codes=partial(_with_zeros_in, categorical))
+        return StepFunction(borders, categorical)
+
+
+def _as_stumps(borders: dict[int, list[float]]) -> Ensemble:
+    """A tree of one split for each border, and a last one of none."""
+    columns = np.repeat(list(borders), [len(each) for each in borders.values()])
+    limits: Floats = np.array([limit for each in borders.values() for limit in each])
+    # A border at the end of single precision only sets missing values apart.
+    is_inside = np.abs(limits) < np.finfo(np.float32).max
+    n_stumps = int(is_inside.sum())
+
+    def by_node(at_splits: ArrayLike, at_leaves: int) -> np.ndarray:
+        nodes = np.full(3 * n_stumps + 1, at_leaves, dtype=np.asarray(at_splits).dtype)
+        nodes[:-1:3] = at_splits
+        return nodes
+
+    return join_trees(
+        [3] * n_stumps + [1],
+        feature=by_node(columns[is_inside], -1),
+        threshold=by_node(last_double_up_to(limits[is_inside]), 0),
+        left=by_node(1, -1),
+        right=by_node(2, -1),
+        missing_left=by_node(True, 0),
+        value=np.zeros((3 * n_stumps + 1, 1)),
+        epsilon=SINGLE,
+    )
+
+
+def _with_zeros_in(columns: list[int], rows: Any) -> pd.DataFrame:
+    numbers = pd.DataFrame(rows).copy(deep=False)
+    for column in columns:
+        numbers.isetitem(column, np.zeros(len(numbers)))
+    return numbers

@@ -71,10 +71,17 @@ class XGBoostAdapter(BoosterAdapter):
     def margin(self, rows: Any) -> ArrayLike:
         if self._is_wrapper:
             return self.model.predict(rows, output_margin=True)
-        return self.model.inplace_predict(rows, predict_type="margin")
+        return self._predict_natively(rows, output_margin=True)
 
     def predict(self, rows: Any) -> ArrayLike:
-        return self.model.predict(rows) if self._is_wrapper else self.model.inplace_predict(rows)
+        return self.model.predict(rows) if self._is_wrapper else self._predict_natively(rows)
+
+    def _predict_natively(self, rows: Any, output_margin: bool = False) -> Floats:
+        """Through a DMatrix, which takes every container. The columns are matched already."""
+        from xgboost import DMatrix
+
+        matrix = DMatrix(rows, enable_categorical=True)
+        return self.model.predict(matrix, output_margin=output_margin, validate_features=False)
 
     def margin_trees(self) -> Ensemble | None:
         """The trees that this object's `predict` uses: a wrapper stops at the best iteration."""

@@ -1,4 +1,4 @@
-"""The shapes that a path can take, as legs from references to a sample."""
+"""The shapes that a path can take, as segments from references to a sample."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 
 from tdaxai.compiled import Bools, Floats, Ints
 from tdaxai.paths.geometry.likely import Neighbourhood
-from tdaxai.paths.geometry.segments import Legs, polyline_legs, stand_ins, straight_legs
+from tdaxai.paths.geometry.segments import Segments, polyline_segments, stand_ins, straight_segments
 from tdaxai.tabular.table import differs
 
 PATHS = ("straight", "interventional", "serial", "likely")
@@ -38,14 +38,14 @@ class Ends(NamedTuple):
 
 def lay_paths(
     path: Path, ends: Ends, neighbourhood: Neighbourhood, orders: Ints | None = None
-) -> Iterator[tuple[slice, Legs]]:
+) -> Iterator[tuple[slice, Segments]]:
     """The paths of a few references at a time. A staircase follows its row of `orders`."""
     n_references, n_features = ends.references.shape
     if path == "straight":
         size = BATCH_CELLS // n_features + 1
         for some in (slice(at, at + size) for at in range(0, n_references, size)):
             part = ends.take(some)
-            yield some, straight_legs(part.references, ends.sample[None], part.switching)
+            yield some, straight_segments(part.references, ends.sample[None], part.switching)
         return
     start = 0
     batch = []
@@ -54,7 +54,7 @@ def lay_paths(
         batch.append(_without_repeats(polyline))
         n_cells += polyline.size
         if n_cells >= BATCH_CELLS or stop == n_references:
-            yield slice(start, stop), polyline_legs(batch, *ends.take(slice(start, stop)))
+            yield slice(start, stop), polyline_segments(batch, *ends.take(slice(start, stop)))
             start = stop
             batch = []
             n_cells = 0

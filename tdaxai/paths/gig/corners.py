@@ -39,9 +39,9 @@ class Effort(NamedTuple):
 
 
 class Instants(NamedTuple):
-    """Times on legs, in order, at which something jumps; rounding blurs each into a short span."""
+    """The times on segments at which something jumps, in order. Rounding makes each a span."""
 
-    leg: Ints
+    segment: Ints
     early: Floats
     late: Floats
 
@@ -52,7 +52,7 @@ class Instants(NamedTuple):
 
     def take(self, chosen: Ints) -> "Instants":
         """Some of the instants."""
-        return Instants(self.leg[chosen], self.early[chosen], self.late[chosen])
+        return Instants(self.segment[chosen], self.early[chosen], self.late[chosen])
 
 
 class CornerGame(Game):
@@ -80,10 +80,10 @@ class CornerGame(Game):
         return self._worth(references, masks)
 
 
-def merge_crossings(leg: Ints, tick: Ints, slack: Ints) -> tuple[Instants, Ints]:
+def merge_crossings(segment: Ints, tick: Ints, slack: Ints) -> tuple[Instants, Ints]:
     """The instants that overlapping crossings make, and the instant of each."""
-    # All legs go on one axis, too far apart to overlap.
-    origin = leg * (4 * TICKS)
+    # All segments go on one axis, too far apart to overlap.
+    origin = segment * (4 * TICKS)
     low = origin + tick - slack
     order = np.argsort(low)
     reach = np.maximum.accumulate((low + 2 * slack)[order])
@@ -95,7 +95,7 @@ def merge_crossings(leg: Ints, tick: Ints, slack: Ints) -> tuple[Instants, Ints]
     heads = order[is_first]
     early = (low[heads] - origin[heads]) / TICKS
     late = (reach[is_last] - origin[heads]) / TICKS
-    return Instants(leg[heads], early, late), labels
+    return Instants(segment[heads], early, late), labels
 
 
 def share_corners(

@@ -1,4 +1,4 @@
-"""GIG for any formula: share out each jump along a leg, and integrate between the jumps."""
+"""GIG for any formula: share out each jump along a segment, and integrate between the jumps."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -27,17 +27,17 @@ class Jumps(NamedTuple):
 
 
 class Flows(NamedTuple):
-    """Credit that builds up over pieces of legs, which have their middles at `time`."""
+    """Credit that builds up over pieces of segments, which have their middles at `time`."""
 
-    leg: Ints
+    segment: Ints
     time: Floats
     credit: Floats
 
 
 class Marks(NamedTuple):
-    """Times on legs at which pieces must end."""
+    """Times on segments at which pieces must end."""
 
-    leg: Ints
+    segment: Ints
     time: Floats
 
 
@@ -56,11 +56,11 @@ class Walk:
     def __init__(self, formula: Formula, timeline: Timeline, effort: Effort) -> None:
         self._formula = formula
         self._timeline = timeline
-        self._legs = timeline.legs
+        self._segments = timeline.segments
         self._effort = effort
         self.has_gradient = formula.has_gradient
         self.batch_size = formula.batch_size(timeline.table)
-        self.n_features = timeline.legs.switch.shape[1]
+        self.n_features = timeline.segments.switch.shape[1]
         effort.spent.append(timeline.n_model_rows)
 
     def jumps(self) -> Jumps:
@@ -82,22 +82,22 @@ class Walk:
 
     def flows(self, marks: Marks | None) -> Flows:
         """The integrals between instants, in pieces that also end at the marks."""
-        glides = self._legs.glides & (not self._formula.is_flat)
+        glides = self._segments.glides & (not self._formula.is_flat)
         n_gliding = glides.sum(axis=1)
         if not n_gliding.any():
             return Flows(np.zeros(0, np.int64), np.zeros(0), np.zeros((0, self.n_features)))
         stretch, start, stop = self._pieces(n_gliding, marks)
-        leg = self._timeline.leg[stretch]
+        segment = self._timeline.segment[stretch]
         before = self.value(stretch, start)
         after = self.value(stretch, stop)
         # A feature that moves alone gets the whole change, whatever happens on the way.
-        credit = glides[leg] * (after - before)[:, None]
-        is_shared = n_gliding[leg] > 1
+        credit = glides[segment] * (after - before)[:, None]
+        is_shared = n_gliding[segment] > 1
         if is_shared.any():
-            panels = Panels(stretch, leg, stretch, start, stop, before, after).take(is_shared)
+            panels = Panels(stretch, segment, stretch, start, stop, before, after).take(is_shared)
             is_split = self.has_gradient and len(stretch) > MANY_PIECES * len(glides)
             credit[is_shared] = integrate(self, panels, self._effort.accuracy, is_split)
-        return Flows(leg, (start + stop) / 2, credit)
+        return Flows(segment, (start + stop) / 2, credit)
 
     def value(self, stretches: Ints, times: Floats) -> Floats:
         """The formula at times on stretches."""
@@ -112,12 +112,14 @@ class Walk:
         return self._slopes_of(self._formula, stretches, times, steps)
 
     def _slopes_of(self, formula: Formula, stretches: Ints, times: Floats, steps: Floats) -> Floats:
-        legs = self._legs
-        leg = self._timeline.leg[stretches]
+        segments = self._segments
+        segment = self._timeline.segment[stretches]
         site = self._site(stretches, times)
         with np.errstate(invalid="ignore"):
-            velocity = legs.points[legs.last[leg]] - legs.points[legs.first[leg]]
-        velocity[np.isnan(velocity) | ~np.isnan(legs.switch[leg])] = 0.0
+            velocity = (
+                segments.points[segments.last[segment]] - segments.points[segments.first[segment]]
+            )
+        velocity[np.isnan(velocity) | ~np.isnan(segments.switch[segment])] = 0.0
         shift = velocity * steps[:, None]
         if formula.has_gradient:
             return formula.change(site, shift) / steps[:, None]
@@ -153,7 +155,7 @@ class Walk:
                 rates = self._slopes_of(rule.border, stretches, times, np.full(len(at), 1e-5))
                 # A path that runs along a border crosses it by rounding, at no rate.
                 is_along = np.abs(rates.sum(axis=1)) <= 1e-7 * np.abs(rates).sum(axis=1)
-                rates[is_along] = self._legs.glides[timeline.leg[stretches[is_along]]]
+                rates[is_along] = self._segments.glides[timeline.segment[stretches[is_along]]]
                 row, feature = np.nonzero(rates)
                 size = jump[row] * rates[row, feature] / rates.sum(axis=1)[row]
                 yield _Shares(at[row], feature, size, np.zeros(len(size)))
@@ -174,11 +176,11 @@ class Walk:
 
     def _orthants(self, corners: Instants, players: Bools) -> Worth:
         """The formula in the orthant of a corner in which just a coalition has crossed."""
-        legs = self._legs
-        switching = ~np.isnan(legs.switch[corners.leg])
-        centre = legs.at(corners.leg, corners.time, corners.early)
-        early = np.where(players, legs.at(corners.leg, corners.early), centre)
-        late = legs.at(corners.leg, corners.late)
+        segments = self._segments
+        switching = ~np.isnan(segments.switch[corners.segment])
+        centre = segments.at(corners.segment, corners.time, corners.early)
+        early = np.where(players, segments.at(corners.segment, corners.early), centre)
+        late = segments.at(corners.segment, corners.late)
 
         def worth(at: Ints, members: Bools) -> Floats:
             site = self._formula.site(self._timeline.table, np.where(members, late[at], early[at]))
@@ -198,10 +200,11 @@ class Walk:
 
     def _site(self, stretches: Ints, times: Floats) -> Site:
         timeline = self._timeline
+        rows: Floats
         if self._formula.is_flat:
             rows = np.empty((len(stretches), 0))
         else:
-            rows = self._legs.at(timeline.leg[stretches], times, timeline.inside[stretches])
+            rows = self._segments.at(timeline.segment[stretches], times, timeline.inside[stretches])
         states = {part: state[stretches] for part, state in timeline.states.items()}
         return Site(timeline.table, rows, states, timeline.fronts)
 
@@ -211,30 +214,30 @@ class Walk:
         every = np.arange(len(n_gliding))
         shared = np.flatnonzero(n_gliding > 1)
         # The first two kinds of cut each start a stretch.
-        cuts = [Marks(every, np.zeros(len(every))), Marks(instants.leg, instants.time)]
+        cuts = [Marks(every, np.zeros(len(every))), Marks(instants.segment, instants.time)]
         cuts.append(Marks(np.repeat(shared, len(FIRST_MARKS)), np.tile(FIRST_MARKS, len(shared))))
         if marks is not None:
             cuts.append(marks)
         if isinstance(self._formula, Composite) and len(shared):
             cuts.append(self._kinks(self._formula, shared))
-        leg, start = map(np.concatenate, zip(*cuts, strict=True))
-        order = np.lexsort((start, leg))
-        leg = leg[order]
+        segment, start = map(np.concatenate, zip(*cuts, strict=True))
+        order = np.lexsort((start, segment))
+        segment = segment[order]
         start = start[order]
-        stretch = np.cumsum(order < len(every) + len(instants.leg)) - 1
-        stop = np.where(np.diff(leg, append=-1) == 0, np.roll(start, -1), 1.0)
-        kept = (stop > start) & (n_gliding[leg] > 0)
+        stretch = np.cumsum(order < len(every) + len(instants.segment)) - 1
+        stop = np.where(np.diff(segment, append=-1) == 0, np.roll(start, -1), 1.0)
+        kept = (stop > start) & (n_gliding[segment] > 0)
         return stretch[kept], start[kept], stop[kept]
 
     def _kinks(self, formula: Composite, chosen: Ints) -> Marks:
-        """The kinks on some legs: those before a leg's first switch, and those after it."""
-        legs = self._legs.take(chosen)
-        middle = np.nan_to_num(np.fmin.reduce(legs.switch, axis=1), nan=1.0)
-        leg = np.tile(np.arange(len(middle)), 2)
+        """The kinks on some segments: those before a segment's first switch, and those after it."""
+        segments = self._segments.take(chosen)
+        middle = np.nan_to_num(np.fmin.reduce(segments.switch, axis=1), nan=1.0)
+        segment = np.tile(np.arange(len(middle)), 2)
         sides = np.repeat([-1.0, 2.0], len(middle))
         start = np.append(np.zeros(len(middle)), middle)
         stop = np.append(middle, np.ones(len(middle)))
-        starts = legs.at(leg, start, sides)
-        stops = legs.at(leg, stop, sides)
+        starts = segments.at(segment, start, sides)
+        stops = segments.at(segment, stop, sides)
         at, share = formula.kinks(self._timeline.table, starts, stops)
-        return Marks(chosen[leg[at]], start[at] + share * (stop - start)[at])
+        return Marks(chosen[segment[at]], start[at] + share * (stop - start)[at])

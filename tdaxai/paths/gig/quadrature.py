@@ -8,7 +8,7 @@ from numpy.polynomial import legendre
 from tdaxai.compiled import Floats, Ints
 
 NARROWEST = 2.0**-44
-# A panel may have this share of its leg's tolerance however narrow it is, or kinks would never do.
+# However narrow, a panel may use this share of its segment's tolerance, or a kink never settles.
 LEAST_SHARE = 1 / 12
 NARROW = 1 / 24
 MOST_SPLITS = 20_000
@@ -16,42 +16,44 @@ WAY_OUT = "Use path='interventional', which needs no gradient"
 
 
 class Field(Protocol):
-    """A function of the time on each of some lines."""
+    """A function of the time on each of some stretches."""
 
     has_gradient: bool
     n_features: int
     batch_size: int
 
-    def value(self, lines: Ints, times: Floats) -> Floats:
+    def value(self, stretches: Ints, times: Floats) -> Floats:
         """The function itself."""
 
-    def slopes(self, lines: Ints, times: Floats, steps: Floats) -> Floats:
+    def slopes(self, stretches: Ints, times: Floats, steps: Floats) -> Floats:
         """Each feature's part of its derivative, by differences over `steps` if need be."""
 
 
 class Panels(NamedTuple):
-    """Spans of lines, each a part of some piece of a leg, with the function at both ends."""
+    """Spans of stretches, each a part of some piece of a segment, with the function at both ends."""
 
     piece: Ints
-    leg: Ints
-    line: Ints
+    segment: Ints
+    stretch: Ints
     start: Floats
     stop: Floats
     before: Floats
     after: Floats
 
     def take(self, chosen: slice | np.ndarray) -> "Panels":
+        """Some of the panels."""
         return Panels._make(part[chosen] for part in self)
 
     def halve(self, field: Field) -> "Panels":
+        """Both halves of each panel."""
         middle = (self.start + self.stop) / 2
-        value = field.value(self.line, middle)
+        value = field.value(self.stretch, middle)
         halves = self._replace(stop=middle, after=value), self._replace(start=middle, before=value)
         return Panels(*(np.column_stack(pair).ravel() for pair in zip(*halves, strict=True)))
 
 
-class Rule:
-    """Gauss-Legendre on [0, 1], with what tells how well it has done."""
+class GaussRule:
+    """The Gauss-Legendre rule on [0, 1], with the matrices that estimate its error."""
 
     def __init__(self, n_nodes: int) -> None:
         nodes, weights = legendre.leggauss(n_nodes)
@@ -63,83 +65,85 @@ class Rule:
         self.running = legendre.legval(nodes, legendre.legint(to_series, lbnd=-1)).T / 2
 
 
-_FINE = Rule(7)
-_COARSE = Rule(3)
+_FINE = GaussRule(7)
+_COARSE = GaussRule(3)
 
 
 def integrate(field: Field, panels: Panels, accuracy: float, is_split: bool) -> Floats:
     """Each panel's credits, which add up to its change in value.
 
-    The error of a leg's credits is about `accuracy` times their absolute sum, or less. `is_split`
-    says that the panels are narrow already, or end wherever the function bends.
+    The error of a segment's credits is about `accuracy` times their absolute sum, or less.
+    `is_split` says that the panels are narrow already, or end wherever the function bends.
     """
     short = _COARSE if accuracy >= 1e-6 else _FINE
     rule = short if is_split else _FINE
-    n_legs = panels.leg.max() + 1
+    n_segments = panels.segment.max() + 1
     change = panels.after - panels.before
     size = np.abs([panels.before, panels.after]).max()
-    variation = np.abs(change).sum() / len(np.unique(panels.leg))
+    variation = np.abs(change).sum() / len(np.unique(panels.segment))
     noise = _measure_noise(field, panels, size, variation)
+    # The step for differences balances their truncation error against the noise.
     step = float(np.clip(2 * (noise / max(variation, noise)) ** (1 / 3), 1e-5, 0.02))
     floor = 16 * noise * (1 if field.has_gradient else field.n_features**0.5 / step)
     credit, error = _estimate(field, panels, rule, step)
-    scale = np.bincount(panels.leg, np.maximum(np.abs(credit).sum(axis=1), np.abs(change)))
+    scale = np.bincount(panels.segment, np.maximum(np.abs(credit).sum(axis=1), np.abs(change)))
     tolerance = accuracy * np.maximum(scale, 0.01 * scale.mean())
     total = np.zeros(credit.shape)
-    n_splits = np.zeros(n_legs, dtype=np.int64)
+    n_splits = np.zeros(n_segments, dtype=np.int64)
     waiting = []
     batch = panels._replace(piece=np.arange(len(credit)))
     while True:
         width = batch.stop - batch.start
-        allowed = tolerance[batch.leg] * np.maximum(width, LEAST_SHARE) + floor
+        allowed = tolerance[batch.segment] * np.maximum(width, LEAST_SHARE) + floor
         is_done = (error <= allowed) | (width < NARROWEST)
         np.add.at(total, batch.piece[is_done], credit[is_done])
         if not is_done.all():
             missing = np.abs(batch.after - batch.before - credit.sum(axis=1))
             worst = np.argmax(np.where(is_done, 0.0, np.maximum(missing, 1e-3 * error) / allowed))
             _refuse_jump(field, batch.take(np.array([worst])), allowed[worst])
-            n_splits += np.bincount(batch.leg[~is_done], minlength=n_legs)
+            n_splits += np.bincount(batch.segment[~is_done], minlength=n_segments)
             if n_splits.max() > MOST_SPLITS:
                 raise _unsettled(field)
             halves = batch.take(~is_done).halve(field)
             step_size = field.batch_size // 8 + 1
             waiting += [
                 halves.take(slice(at, at + step_size))
-                for at in range(0, len(halves.leg), step_size)
+                for at in range(0, len(halves.segment), step_size)
             ]
         if not waiting:
             break
         batch = waiting.pop()
         is_narrow = (batch.stop - batch.start).max() < NARROW
         credit, error = _estimate(field, batch, short if is_narrow else rule, step)
+    # What the integrals miss of each change must be small, and goes to the credits by their size.
     missing = change - total.sum(axis=1)
     room = (3 + LEAST_SHARE * np.sqrt(n_splits)) * tolerance
-    room += floor * (n_splits + np.bincount(panels.leg))
-    if (np.abs(np.bincount(panels.leg, missing)) > room).any():
+    room += floor * (n_splits + np.bincount(panels.segment))
+    if (np.abs(np.bincount(panels.segment, missing)) > room).any():
         raise _unsettled(field)
     weight = np.abs(total).sum(axis=1)
     return total + np.abs(total) * (missing / np.where(weight > 0, weight, np.inf))[:, None]
 
 
-def _estimate(field: Field, panels: Panels, rule: Rule, step: float) -> tuple[Floats, Floats]:
+def _estimate(field: Field, panels: Panels, rule: GaussRule, step: float) -> tuple[Floats, Floats]:
     """Each panel's credits, and a generous guess at their error."""
-    credit = np.empty((len(panels.leg), field.n_features))
-    error = np.empty(len(panels.leg))
+    credit = np.empty((len(panels.segment), field.n_features))
+    error = np.empty(len(panels.segment))
     size = field.batch_size // len(rule.nodes) + 1
     for first in range(0, len(error), size):
         some = slice(first, first + size)
-        _, _, line, start, stop, before, after = panels.take(some)
+        _, _, stretch, start, stop, before, after = panels.take(some)
         width = (stop - start)[:, None]
-        lines = np.repeat(line, len(rule.nodes))
+        stretches = np.repeat(stretch, len(rule.nodes))
         times = (start[:, None] + width * rule.nodes).ravel()
-        slopes = field.slopes(lines, times, np.repeat(step * width, len(rule.nodes)))
-        slopes = slopes.reshape(len(line), len(rule.nodes), -1) * width[:, None]
+        slopes = field.slopes(stretches, times, np.repeat(step * width, len(rule.nodes)))
+        slopes = slopes.reshape(len(stretch), len(rule.nodes), -1) * width[:, None]
         credit[some] = rule.weights @ slopes
         error[some] = np.abs(rule.tail @ slopes).sum(axis=(1, 2)) / 4
         error[some] += np.abs(after - before - credit[some].sum(axis=1))
         if not field.has_gradient:
             # A jump up and one down leave no mark on the ends, nor on the slopes.
-            risen = field.value(lines, times).reshape(len(line), -1) - before[:, None]
+            risen = field.value(stretches, times).reshape(len(stretch), -1) - before[:, None]
             error[some] += np.abs(risen - slopes.sum(axis=2) @ rule.running.T).max(axis=1)
     return credit, error
 
@@ -147,8 +151,9 @@ def _estimate(field: Field, panels: Panels, rule: Rule, step: float) -> tuple[Fl
 def _measure_noise(field: Field, panels: Panels, size: float, variation: float) -> float:
     """The function's jitter, from sixth differences over steps too short for any real bend."""
     spots = (np.arange(1, 10) * 0.618034) % 0.99
-    lines = np.repeat(panels.line[(spots[::-1] * len(panels.line)).astype(np.int64)], 10)
-    values = field.value(lines, (spots[:, None] + 1e-4 * np.arange(10)).ravel())
+    stretches = np.repeat(panels.stretch[(spots[::-1] * len(panels.stretch)).astype(np.int64)], 10)
+    values = field.value(stretches, (spots[:, None] + 1e-4 * np.arange(10)).ravel())
+    # A sixth difference of independent noise has 924 times its variance.
     noise = np.median(np.sqrt((np.diff(values.reshape(-1, 10), 6) ** 2).mean(axis=1) / 924))
     if noise > max(1e-6 * size, 1e-4 * variation, 1e-14):
         raise ValueError(
@@ -165,7 +170,7 @@ def _refuse_jump(field: Field, panel: Panels, allowed: float) -> None:
     sizes: list[float] = []
     while stop - start > 1e-13:
         times = np.linspace(start, stop, 65)
-        steps = np.diff(field.value(np.repeat(panel.line, 65), times))
+        steps = np.diff(field.value(np.repeat(panel.stretch, 65), times))
         at = np.abs(steps - np.median(steps)).argmax()
         if abs(steps[at]) <= allowed / 4:
             return
@@ -178,8 +183,8 @@ def _refuse_jump(field: Field, panel: Panels, allowed: float) -> None:
             f"tree that can be read, so no gradient accounts for it. {WAY_OUT}. Or pass a tree "
             "model itself rather than a function of it, explain a smooth output such as a "
             "probability, or name the features that jump in discrete=. An SVM's votes and "
-            "probabilities jump too, and are read only alone, calibrated, in a soft vote or "
-            "under a smooth stack."
+            "probabilities jump too, and are read only alone, calibrated, bagged, in a soft vote "
+            "or under a smooth stack."
         )
 
 

@@ -1,9 +1,9 @@
-"""Where straight legs cross the splits of trees, and the credit that a sum of trees gives there.
+"""Where straight segments cross the splits of trees, and a sum of trees' credit there.
 
 This is Generalized Integrated Gradients for trees, and replaces Algorithm 1 of "An exploration of
 the influence of path choice in game-theoretic attribution algorithms".
 
-A leaf is a box. A leg enters it at the last of its entry times and leaves at the first of its
+A leaf is a box. A segment enters it at the last of its entry times and leaves at the first of its
 exit times. Times are whole ticks, and a key is a time with its column in the low bits, so that
 one integer minimum or maximum finds both.
 """
@@ -23,11 +23,11 @@ BEFORE = -TICKS
 AFTER = 2 * TICKS
 NEVER = 3 * TICKS
 
-# `lines[column, leg]` holds the column's two ends, and the rate and shift that turn a split's
+# `lines[column, segment]` holds the column's two ends, and the rate and shift that turn a split's
 # position into ticks.
 START, END, RATE, SHIFT = range(4)
-# The columns of a record, which says that a leg enters or leaves a leaf.
-LEG, LEAF, KEY = range(3)
+# The columns of a record, which says that a segment enters or leaves a leaf.
+SEGMENT, LEAF, KEY = range(3)
 
 
 class Ledger(NamedTuple):
@@ -49,9 +49,10 @@ def tick_at(position: float, rate: float, shift: float) -> int:
 
 
 @kernel
-def _record(ledger: Ledger, leg: int, leaf: int, key: int, part: float) -> None:
+def _record(ledger: Ledger, segment: int, leaf: int, key: int, part: float) -> None:
+    """Note that a segment enters or leaves a leaf. With no room left, only count it."""
     at = np.uint64(min(ledger.total[0], len(ledger.parts) - 1))
-    ledger.records[at, LEG] = leg
+    ledger.records[at, SEGMENT] = segment
     ledger.records[at, LEAF] = leaf
     ledger.records[at, KEY] = key
     ledger.parts[at] = part
@@ -64,51 +65,51 @@ def cross_trees(
 ) -> None:
     """GIG away from corners: a leaf's value goes to the entering column, from the leaving one.
 
-    All legs go down a tree together. One that nears a corner or meets categories goes on alone.
-    `slack[leg, column]` says by how many ticks rounding may have moved a crossing. The last
-    column of it holds the largest, and that of the credit takes what belongs to a leg's own ends.
+    All segments go down a tree together. One that nears a corner or meets categories goes on alone.
+    `slack[segment, column]` says by how many ticks rounding may have moved a crossing. The last
+    column of it holds the largest, and that of the credit takes what belongs to a segment's ends.
     """
     splits = forest.splits
     credit = ledger.credit
     n_levels = forest.depth + 2
     outside = lines.shape[0]
-    n_legs = lines.shape[1]
-    legs = np.empty(n_levels * (n_legs + 1), np.uint32)
-    entries = np.empty(len(legs), np.int64)
-    exits = np.empty(len(legs), np.int64)
+    n_segments = lines.shape[1]
+    segments = np.empty(n_levels * (n_segments + 1), np.uint32)
+    entries = np.empty(len(segments), np.int64)
+    exits = np.empty(len(segments), np.int64)
     nodes = np.empty(n_levels, np.int64)
     counts = np.empty(n_levels, np.int64)
-    margins = np.empty(n_legs, np.int64)
-    aside = np.empty((n_legs, 3), np.int64)
+    margins = np.empty(n_segments, np.int64)
+    aside = np.empty((n_segments, 3), np.int64)
     stack = np.empty((n_levels, 4), np.int64)
     passed = np.empty((n_levels + 2, 3), np.int64)
-    for leg in range(n_legs):
-        margins[leg] = (2 * slack[leg, outside] + 1) << COLUMN_BITS
+    for segment in range(n_segments):
+        margins[segment] = (2 * slack[segment, outside] + 1) << COLUMN_BITS
     for root in splits.roots:
-        for leg in range(n_legs):
-            legs[leg] = leg
-            entries[leg] = BEFORE << COLUMN_BITS | outside
-            exits[leg] = AFTER << COLUMN_BITS | outside
+        for segment in range(n_segments):
+            segments[segment] = segment
+            entries[segment] = BEFORE << COLUMN_BITS | outside
+            exits[segment] = AFTER << COLUMN_BITS | outside
         level = 0
         nodes[0] = root
-        counts[0] = n_legs
+        counts[0] = n_segments
         while level >= 0:
             node = nodes[level]
-            base = level * (n_legs + 1)
+            base = level * (n_segments + 1)
             items = range(np.uint64(base), np.uint64(base + counts[level]))
             column = splits.feature[node]
             if column < 0 or not counts[level]:
                 if len(ledger.parts):
                     for item in items:
                         if entries[item] & MAX_COLUMNS != outside:
-                            _record(ledger, int(legs[item]), node, entries[item], 1.0)
+                            _record(ledger, int(segments[item]), node, entries[item], 1.0)
                         if exits[item] & MAX_COLUMNS != outside:
-                            _record(ledger, int(legs[item]), node, exits[item], -1.0)
+                            _record(ledger, int(segments[item]), node, exits[item], -1.0)
                 else:
                     worth = value[node]
                     for item in items:
-                        credit[legs[item], entries[item] & MAX_COLUMNS] += worth
-                        credit[legs[item], exits[item] & MAX_COLUMNS] -= worth
+                        credit[segments[item], entries[item] & MAX_COLUMNS] += worth
+                        credit[segments[item], exits[item] & MAX_COLUMNS] -= worth
                 level -= 1
                 continue
             threshold = splits.threshold[node]
@@ -119,14 +120,16 @@ def cross_trees(
             sign = 1.0
             if splits.missing_left[node]:
                 # NaN is never low, so mirror a split that sends it left.
-                low, high, sign, threshold = high, low, -1.0, np.nextafter(-threshold, -np.inf)
+                low, high = high, low
+                sign = -1.0
+                threshold = np.nextafter(-threshold, -np.inf)
             by_category = splits.member_bounds[node] < splits.member_bounds[node + 1]
-            # Legs on the high side are packed in place, and those on the low one level up.
+            # Segments on the high side are packed in place, and those on the low one level up.
             high_end = base
-            low_end = base + n_legs + 1
+            low_end = base + n_segments + 1
             n_aside = 0
             for item in items:
-                at = legs[item]
+                at = segments[item]
                 entry = entries[item]
                 exit_ = exits[item]
                 starts_low = sign * lines[strip, at, START] <= threshold
@@ -143,10 +146,10 @@ def cross_trees(
                 swap = (low_end - high_end) * starts_low
                 early = np.uint64(high_end + swap)
                 late = np.uint64(low_end - swap)
-                legs[early] = at
+                segments[early] = at
                 entries[early] = entry
                 exits[early] = min(exit_, key)
-                legs[late] = at
+                segments[late] = at
                 entries[late] = max(entry, key)
                 exits[late] = exit_
                 surplus = (int(key > entry) - int(key < exit_)) * starts_low
@@ -161,7 +164,7 @@ def cross_trees(
             counts[level] = high_end - base
             level += 1
             nodes[level] = low
-            counts[level] = low_end - base - n_legs - 1
+            counts[level] = low_end - base - n_segments - 1
 
 
 @kernel
@@ -177,16 +180,17 @@ def _round_corners(
     stack: Ints,
     passed: Ints,
 ) -> None:
-    """GIG below a node for single legs (leg, entry key, exit key), with Shapley at each corner.
+    """GIG below a node for single segments, with Shapley values at each corner.
 
-    A crossing within rounding of the leg's entry or exit happens at that very time. `passed`
+    `alone` has a row for each: the segment, its entry key and its exit key.
+    A crossing within rounding of the segment's entry or exit happens at that very time. `passed`
     holds the crossings on the current branch: key, time, and 1 if the branch lies after it.
     """
     splits = forest.splits
     owner = forest.owner
     outside = lines.shape[0]
     for item in range(len(alone)):
-        leg = alone[item, 0]
+        segment = alone[item, 0]
         node = top
         entry = alone[item, 1]
         exit_ = alone[item, 2]
@@ -214,9 +218,9 @@ def _round_corners(
                         key = passed[at, 0]
                         part = gain if passed[at, 2] else -loss
                         if len(ledger.parts):
-                            _record(ledger, leg, node, key, part)
+                            _record(ledger, segment, node, key, part)
                         else:
-                            ledger.credit[leg, key & MAX_COLUMNS] += part * value[node]
+                            ledger.credit[segment, key & MAX_COLUMNS] += part * value[node]
                 if not height:
                     break
                 height -= 1
@@ -228,18 +232,20 @@ def _round_corners(
                 continue
             first = splits.right[node]
             second = splits.left[node]
-            starts_left = goes_left(splits, node, lines[column, leg, START])
+            starts_left = goes_left(splits, node, lines[column, segment, START])
             if starts_left:
                 first, second = second, first
-            if starts_left == goes_left(splits, node, lines[column, leg, END]):
+            if starts_left == goes_left(splits, node, lines[column, segment, END]):
                 node = first
                 continue
-            tick = tick_at(position[node], lines[column, leg, RATE], lines[column, leg, SHIFT])
+            tick = tick_at(
+                position[node], lines[column, segment, RATE], lines[column, segment, SHIFT]
+            )
             time = tick
             key = tick << COLUMN_BITS | column
-            if abs(tick - opens) <= slack[leg, column] + slack[leg, entry & MAX_COLUMNS]:
+            if abs(tick - opens) <= slack[segment, column] + slack[segment, entry & MAX_COLUMNS]:
                 time = opens
-            elif abs(tick - closes) <= slack[leg, column] + slack[leg, exit_ & MAX_COLUMNS]:
+            elif abs(tick - closes) <= slack[segment, column] + slack[segment, exit_ & MAX_COLUMNS]:
                 time = closes
             side = 1 if time < opens else 0 if time > closes else -1
             for at in range(n_passed):

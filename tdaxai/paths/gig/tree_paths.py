@@ -1,4 +1,4 @@
-"""When the legs of paths reach the splits of a model's trees, also behind monotone steps."""
+"""When the segments of paths reach the splits of a model's trees, also behind monotone steps."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +10,7 @@ from tdaxai.compiled import Bools, Floats, Ints, kernel
 from tdaxai.models.formula import TreePart
 from tdaxai.models.structure import Shape
 from tdaxai.models.trees.ensemble import SINGLE
-from tdaxai.paths.geometry.segments import Legs
+from tdaxai.paths.geometry.segments import Segments
 from tdaxai.paths.gig.tree_crossings import (
     COLUMN_BITS,
     END,
@@ -29,16 +29,16 @@ from tdaxai.tabular.tree_features import TreeFeatures
 # By how many ticks rounding may have moved a crossing.
 LEAST_SLACK = 2**6
 MOST_SLACK = TICKS >> 12
-LEGS_AT_ONCE = 512
+SEGMENTS_AT_ONCE = 512
 
-# From the start and stop of a run of legs to their lines and slack.
+# From the start and stop of a run of segments to their lines and slack.
 DrawLines = Callable[[int, int], tuple[Floats, Ints]]
 
 
 class Crossings(NamedTuple):
-    """Crossings of legs, in ticks: each changes a sum of trees by `part` of a leaf's value."""
+    """Crossings of segments, in ticks: each changes a sum of trees by `part` of a leaf's value."""
 
-    leg: Ints
+    segment: Ints
     tick: Ints
     slack: Ints
     feature: Ints
@@ -47,7 +47,7 @@ class Crossings(NamedTuple):
 
 
 class TreePaths(TreeFeatures):
-    """A model's trees, and where legs cross them."""
+    """A model's trees, and where segments cross them."""
 
     def __init__(self, part: TreePart) -> None:
         super().__init__(part)
@@ -55,22 +55,22 @@ class TreePaths(TreeFeatures):
         self._position = np.nan_to_num(part.ensemble.threshold)
         self._pulled_back: tuple[Floats, Floats, Floats] | None = None
 
-    def credit(self, table: Table, legs: Legs, roots: Ints, value: Floats) -> Floats:
-        """Each leg's GIG under some of the trees, whose leaves are worth `value`."""
+    def credit(self, table: Table, segments: Segments, roots: Ints, value: Floats) -> Floats:
+        """Each segment's GIG under some of the trees, whose leaves are worth `value`."""
         forest = self.with_roots(roots)
-        position, draw_lines = self._lay_out(table, legs)
-        credit = np.zeros(legs.switch.shape)
-        for some in batches(len(credit), LEGS_AT_ONCE):
+        position, draw_lines = self._lay_out(table, segments)
+        credit = np.zeros(segments.switch.shape)
+        for some in batches(len(credit), SEGMENTS_AT_ONCE):
             lines, slack = draw_lines(some.start, some.stop)
             ledger = _ledger(slack.shape, 0)
             cross_trees(forest, position, value, lines, slack, ledger)
             _add_to_owners(ledger.credit, forest.owner, credit[some])
         return credit
 
-    def crossings(self, table: Table, legs: Legs) -> Crossings:
+    def crossings(self, table: Table, segments: Segments) -> Crossings:
         """Every entry into a leaf and exit from one."""
-        position, draw_lines = self._lay_out(table, legs)
-        lines, slack = draw_lines(0, len(legs.first))
+        position, draw_lines = self._lay_out(table, segments)
+        lines, slack = draw_lines(0, len(segments.first))
         room = len(slack) * len(self.forest.splits.roots) * (self.forest.depth + 4)
         while True:
             ledger = _ledger((0, 0), room)
@@ -80,29 +80,38 @@ class TreePaths(TreeFeatures):
             if count <= room:
                 break
             room = count
-        leg, leaf, key = ledger.records[:count].T
+        segment, leaf, key = ledger.records[:count].T
         column = key & MAX_COLUMNS
         tick = key >> COLUMN_BITS
         feature = self.forest.owner[column]
-        return Crossings(leg, tick, slack[leg, column], feature, leaf, ledger.parts[:count])
+        return Crossings(segment, tick, slack[segment, column], feature, leaf, ledger.parts[:count])
 
-    def _lay_out(self, table: Table, legs: Legs) -> tuple[Floats, DrawLines]:
+    def _lay_out(self, table: Table, segments: Segments) -> tuple[Floats, DrawLines]:
         """Each split's position, in units in which its column moves at a constant rate."""
         owner = self.forest.owner
         position = self._position
-        ends = self.columns(table, legs.points)
+        ends = self.columns(table, segments.points)
         straight = ends
         is_bent: Bools = self.shapes != Shape.AFFINE
         if is_bent.any():
-            is_bent &= legs.glides[:, owner].any(axis=0)
+            is_bent &= segments.glides[:, owner].any(axis=0)
         if is_bent.any():
             self._refuse_curves(table, is_bent)
-            straight = np.ascontiguousarray(np.where(is_bent, legs.points[:, owner], ends))
+            straight = np.ascontiguousarray(np.where(is_bent, segments.points[:, owner], ends))
             on_bent = np.append(is_bent, False)[self.forest.splits.feature]
-            pulled_back = self._thresholds_in_features(table, legs.points, owner[is_bent])
+            pulled_back = self._thresholds_in_features(table, segments.points, owner[is_bent])
             position = np.where(on_bent, pulled_back, position)
         epsilon = SINGLE if table.single_columns else self.ensemble.epsilon
-        about = ends, straight, legs.first, legs.last, legs.switch, owner, self.by_category, epsilon
+        about = (
+            ends,
+            straight,
+            segments.first,
+            segments.last,
+            segments.switch,
+            owner,
+            self.by_category,
+            epsilon,
+        )
         return position, partial(_lines, *about)
 
     def _refuse_curves(self, table: Table, is_bent: Bools) -> None:
@@ -183,38 +192,38 @@ def _lines(
     start: int,
     stop: int,
 ) -> tuple[Floats, Ints]:
-    """The lines and slack of a run of legs, as `cross_trees` takes them.
+    """The lines and slack of a run of segments, as `cross_trees` takes them.
 
     `ends` holds what the splits compare at each point, and `straight` the same columns in units
     in which they move at a constant rate.
     """
     lines = np.zeros((len(owner), stop - start, 4))
     slack = np.zeros((stop - start, len(owner) + 1), np.int64)
-    for leg in range(stop - start):
-        head = first[start + leg]
-        tail = last[start + leg]
+    for segment in range(stop - start):
+        head = first[start + segment]
+        tail = last[start + segment]
         for column in range(len(owner)):
             a = ends[head, column]
             b = ends[tail, column]
-            time = switch[start + leg, owner[column]]
-            lines[column, leg, START] = a
-            lines[column, leg, END] = b
+            time = switch[start + segment, owner[column]]
+            lines[column, segment, START] = a
+            lines[column, segment, END] = b
             ticks = 0.0
             if not np.isnan(time) or by_category[column] or not np.isfinite(a - b):
-                lines[column, leg, SHIFT] = TICKS * (0.5 if np.isnan(time) else time)
+                lines[column, segment, SHIFT] = TICKS * (0.5 if np.isnan(time) else time)
             elif a != b:
                 rate = TICKS / (straight[tail, column] - straight[head, column])
-                lines[column, leg, RATE] = rate
-                lines[column, leg, SHIFT] = -straight[head, column] * rate
+                lines[column, segment, RATE] = rate
+                lines[column, segment, SHIFT] = -straight[head, column] * rate
                 ticks = TICKS * epsilon * max(abs(a), abs(b)) / abs(b - a)
-            slack[leg, column] = int(min(LEAST_SLACK + 1.25 * ticks, MOST_SLACK))
-            slack[leg, -1] = max(slack[leg, -1], slack[leg, column])
+            slack[segment, column] = int(min(LEAST_SLACK + 1.25 * ticks, MOST_SLACK))
+            slack[segment, -1] = max(slack[segment, -1], slack[segment, column])
     return lines, slack
 
 
 @kernel
 def _add_to_owners(by_column: Floats, owner: Ints, by_feature: Floats) -> None:
     """Add each column's credit to its feature's."""
-    for leg in range(len(by_column)):
+    for segment in range(len(by_column)):
         for column in range(len(owner)):
-            by_feature[leg, owner[column]] += by_column[leg, column]
+            by_feature[segment, owner[column]] += by_column[segment, column]

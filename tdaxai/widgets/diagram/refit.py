@@ -42,7 +42,9 @@ class Refitter:
         )
         make_pipeline(landscape, *later).fit(self._diagrams, self._y)
         model = make_pipeline(*self._front, landscape, *later)
-        return DiagramExplainer(model, **vars(self._explainer.settings))
+        return DiagramExplainer(
+            model, starts_from=self._explainer.starts_from, **vars(self._explainer.settings)
+        )
 
     @cached_property
     def _diagrams(self) -> Any:

@@ -62,9 +62,7 @@ class Scene:
         if removed:
             first = next(explainer.estimates(players, target=whole.target, **probe))
             if (classes := explainer.model_for().classes) is not None:
-                predicted = classes[
-                    explainer.model_for("prediction").scores([players.source]).argmax()
-                ]
+                predicted = classes[explainer.scores(players, "prediction").argmax()]
         exact = in_all_rows(first, kept, whole) if first.exact else None
         return cls(
             explainer,

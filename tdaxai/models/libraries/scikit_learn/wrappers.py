@@ -38,10 +38,10 @@ def inner_classifier(model: Any) -> Any:
 
 def _move_threshold_last(model: Any, flatten: Flatten) -> list[Any]:
     """The inner transformers, and then a copy of the wrapper around the last step alone."""
-    check_is_fitted(model)
+    if type(model) is TunedThresholdClassifierCV:
+        check_is_fitted(model)
+    check_is_fitted(inner_classifier(model))
     *transformers, last = flatten(inner_classifier(model))
-    if not transformers:
-        return [model]
     wrapper = copy.copy(model)
     wrapper.estimator = wrapper.estimator_ = last
     for about_inputs in ("feature_names_in_", "n_features_in_"):
