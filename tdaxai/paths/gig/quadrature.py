@@ -30,7 +30,7 @@ class Field(Protocol):
 
 
 class Panels(NamedTuple):
-    """Spans of stretches, each a part of some piece of a segment, with the function at both ends."""
+    """Spans of time, each within a piece of a segment, with the function at both ends."""
 
     piece: Ints
     segment: Ints
