@@ -77,15 +77,22 @@ def pose_opaque(
     problem = Problem(average, own, own.model, column, empty, whole, notes=ends.notes(1))
     problem.check_repeatable()
 
+    return problem, called_game(problem, average.visible)
+
+
+def called_game(problem: Problem, visible: Bools) -> BlackBoxGame:
+    """The game in which the user's own steps are called on each coalition of the visible points."""
+    average = problem.average
+
     def score(masks: Bools) -> Floats:
-        answers = own.answer(average, average.subsets(masks))
+        answers = problem.own.answer(average, average.subsets(masks))
         has_gaps = answers.refused.any() or answers.lacks_points.any()
         if has_gaps and not {EMPTY_IS_ZERO, NAN_IS_ZERO} & set(problem.notes):
             problem.notes.append(NAN_IS_ZERO)
-        return answers.scores[:, column]
+        return answers.scores[:, problem.column]
 
     identities = np.column_stack([average.diagram.to_array(), average.sources])
-    return problem, BlackBoxGame(score, problem.base_value, average.visible, identities)
+    return BlackBoxGame(score, problem.base_value, visible, identities)
 
 
 def _call_ends(own: OwnSteps, averages: list[Average], target: Hashable) -> _Ends:

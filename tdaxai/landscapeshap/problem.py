@@ -26,8 +26,8 @@ from tdaxai.models.probes import threshold_rows
 
 # A parsed form is compared with the user's steps until it has agreed on this many arrivals.
 ENOUGH_ARRIVALS = 64
-# In single precision any diagram may round its way across a threshold, so each is compared.
-SINGLE_PRECISION_ARRIVALS = 512
+# Where any diagram may round its way across a threshold, each is compared on this many.
+ROUNDING_ARRIVALS = 512
 
 
 class LinearCredit(NamedTuple):
@@ -242,13 +242,21 @@ class KnownProblem(Problem):
     def _is_single_precision(self) -> bool:
         return any(dtype.kind == "f" and dtype.itemsize < 8 for dtype in self._dtypes)
 
-    @property
-    def _is_always_compared(self) -> bool:
-        return self.structure.linear is None and self._is_single_precision
+    @cached_property
+    def rounding_may_decide(self) -> bool:
+        """Whether the model may jump, and the parsed features may differ in their last bits.
+
+        They may in single precision, and where fractions are added up in another order.
+        """
+        if self.structure.linear or self.structure.smooth:
+            return False
+        vectors = self.cells.vectors
+        adds_fractions = len(self.average.parts) > 1 or bool((vectors != vectors.round()).any())
+        return adds_fractions or self._is_single_precision
 
     @cached_property
     def _walk(self) -> Walk:
-        length = SINGLE_PRECISION_ARRIVALS if self._is_always_compared else ENOUGH_ARRIVALS
+        length = ROUNDING_ARRIVALS if self.rounding_may_decide else ENOUGH_ARRIVALS
         return Walk(self.own, self.average, length, self.pipeline.width)
 
     def agrees(self, parsed: Floats, own: Floats) -> bool:
@@ -260,7 +268,7 @@ class KnownProblem(Problem):
         n_passed = self.pipeline.n_passed
         key = (form, self._dtypes)
         is_settled = n_passed.get(key, 0) >= ENOUGH_ARRIVALS
-        if is_settled and not self._is_always_compared:
+        if is_settled and not self.rounding_may_decide:
             return True
         if not self.average.starts[-1]:
             return True

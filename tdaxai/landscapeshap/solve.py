@@ -11,6 +11,7 @@ from tdaxai.compiled import Floats
 from tdaxai.explanation import Explanation
 from tdaxai.landscapeshap.closed_form import linear_credit
 from tdaxai.landscapeshap.game import DiagramGame, FeatureGame
+from tdaxai.landscapeshap.pose import called_game
 from tdaxai.landscapeshap.problem import KnownProblem
 from tdaxai.landscapeshap.sampled.solve import solve
 from tdaxai.landscapeshap.trees.credit import tree_credit
@@ -51,7 +52,14 @@ def solve_known(problem: KnownProblem, settings: DiagramSettings) -> Iterator[Ex
     if wants_exact and (result := _exact_trees(problem, game, settings.max_states)) is not None:
         return iter([with_top(result, settings)])
     problem.check_repeatable()
+    if problem.rounding_may_decide and _is_small(game):
+        is_live = np.isin(np.arange(game.n_players), game.live)
+        return solve(problem, called_game(problem, is_live), settings)
     return solve(problem, game, settings)
+
+
+def _is_small(game: DiagramGame) -> bool:
+    return should_enumerate(enumeration_cost(game), "auto", SMALL_GAME)
 
 
 def _closed_form(problem: KnownProblem) -> Explanation | None:
@@ -72,8 +80,7 @@ def _exact_trees(problem: KnownProblem, game: DiagramGame, max_states: int) -> E
     structure = problem.structure
     scale = problem.model.adapter.scale(problem.model.output)
     if not (structure.trees and structure.is_whole):
-        is_small = should_enumerate(enumeration_cost(game), "auto", SMALL_GAME)
-        if structure.linear is None and not is_small:
+        if structure.linear is None and not _is_small(game):
             problem.notes.append(
                 f"Sampled, since the {scale} is neither linear nor a sum of trees."
             )

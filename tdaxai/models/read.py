@@ -41,6 +41,8 @@ from tdaxai.models.structure import (
 from tdaxai.models.svm import KernelMachine
 from tdaxai.models.trees.ensemble import Ensemble, add_ensembles
 
+MIXING_STEP = "The trees were called, since a step before them does more than scale each feature."
+
 
 class _Parts(NamedTuple):
     """A step's structure, with readers for its members and for the models that decide it."""
@@ -90,7 +92,9 @@ class Reader:
     def _read(self, column: int) -> Formula | None:
         match structure := self._structure:
             case Ensemble():
-                return TreeScore(self._trees, column) if self._trees else None
+                if self._trees is not None:
+                    return TreeScore(self._trees, column)
+                self._failures.append(MIXING_STEP)
             case AffineMap() | Network() | KernelMachine() | OwnColumns():
                 return self._read_head(structure, column)
             case PairwiseRule():
@@ -111,6 +115,8 @@ class Reader:
         front, affine = self._folded
         if isinstance(core, OwnColumns):
             return Composite(affine.pick(column), [], front)
+        if isinstance(core, KernelMachine) and not core.weights[:, column].any():
+            core = AffineMap(np.zeros((core.vectors.shape[1], len(core.intercept))), core.intercept)
         if isinstance(core, AffineMap):
             return Composite(affine.then_linear(core.pick(column)), [], front)
         return Composite(Smooth(affine, core.pick(column)), [], front)

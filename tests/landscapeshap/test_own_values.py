@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from brute_force import shapley
 from diagram_cases import close, credit, random_diagram, training_set
 from gudhi import representations as gd
 from persim import PersistenceImager
+from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
@@ -200,13 +202,13 @@ def test_rounding_that_flips_a_split_is_noticed(monkeypatch):
 
 def test_split_counts_that_are_wrong_only_between_the_ends_are_not_used(monkeypatch):
     model = make_pipeline(Landscape(2, 9), ExtraTreesRegressor(3, random_state=0)).fit(DIAGRAMS, Y)
-    honest = problem.KnownPipeline.counts
+    honest = problem.read_counts
 
     def with_players_mixed_up(*arguments):
         counts = honest(*arguments)
         return counts._replace(players=5 - counts.players)
 
-    monkeypatch.setattr(problem.KnownPipeline, "counts", with_players_mixed_up)
+    monkeypatch.setattr(problem, "read_counts", with_players_mixed_up)
     result = DiagramExplainer(model).explain(DIAGRAM)
     assert "departs" in result.notes[0]
     close(result.values, credit(model.predict, DIAGRAM))
@@ -271,3 +273,21 @@ def test_bars_past_the_end_of_the_grid_get_a_note(step):
     for result in explainer.explain_many(DIAGRAMS):
         assert not any("grid" in note for note in result.notes)
     assert "The grid ends before 1 of the 2 bars" in explainer.explain([(1, 3), (2, 20)]).notes[0]
+
+
+@pytest.mark.parametrize(
+    "featurizer", [gd.Landscape(3, 6, keep_endpoints=True), TotalPersistence([1, 2])]
+)
+def test_rounded_diagrams_under_a_model_that_jumps_at_their_very_features(featurizer):
+    rng = np.random.default_rng(0)
+    births = rng.random((30, 5))
+    diagrams = list(np.stack([births, births + 0.1 + rng.random((30, 5)) / 2], -1).round(1))
+    seen = clone(featurizer).fit(diagrams)
+
+    def last_bits(rows):
+        return (np.ascontiguousarray(rows).view(np.int64) % 7).sum(axis=1)
+
+    explainer = DiagramExplainer(last_bits, seen)
+    for diagram in diagrams[:12]:
+        expected = shapley(lambda mask, d=diagram: last_bits(seen.transform([d[mask]]))[0], 5)
+        np.testing.assert_allclose(explainer.explain(diagram).values, expected, atol=1e-9)

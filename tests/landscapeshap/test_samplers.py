@@ -129,7 +129,7 @@ def test_a_black_box_is_called_for_few_arrivals_and_all_calls_are_counted():
     sizes = []
     explainer = DiagramExplainer(lambda rows: sizes.append(len(rows)) or wavy(rows), LANDSCAPE)
     result = explainer.explain(random_diagram(100), n_samples=256)
-    assert result.n_evaluations <= sum(sizes) <= result.n_evaluations + 4
+    assert result.n_evaluations <= sum(sizes) <= result.n_evaluations + 5  # the ends, asked twice
     assert result.n_evaluations < 0.5 * 256 * 100
 
 
@@ -195,7 +195,7 @@ def test_a_formula_that_loses_its_precision_gives_way_to_the_model():
     almost_constant = [np.vstack([d, (1e-7 * d[0, 0], 20)]) for d in diagrams]
     model = make_pipeline(Landscape(3, GRID), StandardScaler(), svm.SVR()).fit(almost_constant, y)
     result = DiagramExplainer(model, method="sampling", n_samples=2048).explain(almost_constant[5])
-    assert "departs" in result.notes[0]
+    assert "only called" in result.notes[0]
     within_intervals(result, credit(model.predict, almost_constant[5]))
 
 

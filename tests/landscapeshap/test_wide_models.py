@@ -24,6 +24,7 @@ from tdaxai.landscapeshap.game import FeatureGame
 from tdaxai.landscapeshap.sampled import cells, incremental, tree_walk
 from tdaxai.landscapeshap.sampled.arrivals import Arrivals
 from tdaxai.landscapeshap.sampled.formula import restrict
+from tdaxai.landscapeshap.structure import Structure
 from tdaxai.models.model import Model
 from tdaxai.models.read import Reader
 from tdaxai.topology.tents import tent_heights
@@ -60,7 +61,8 @@ def test_sampling_on_the_reached_columns_holds_brute_force(name):
 def test_a_restricted_model_has_the_models_own_slopes(name):
     model, columns = fit(name), np.array([40, 3, 362, 12, 300, 75])
     width = model[1].n_features_in_
-    smooth = Reader(Model([step for _, step in model.steps[1:]]), width).formula(0).head
+    reader = Reader(Model([step for _, step in model.steps[1:]]), width)
+    smooth = Structure(reader.formula(0), width).smooth
     row, nudges = np.linspace(0.2, 1, 6), 1e-5 * np.eye(6)
 
     def predict(rows):

@@ -69,7 +69,7 @@ def flatten_blocks(blocks: list[Block], n_players: int, width: int) -> Cells:
     for block in sums:
         is_sum[block.columns] = True
     sum_columns = np.flatnonzero(is_sum)
-    spans = [tent_spans(block.points, block.grid) for block in tents]
+    spans = [tent_spans(_widened(block.points), block.grid) for block in tents]
     n_cells = sum((stops - starts).sum() for starts, stops in spans)
     check_table(n_players, len(sum_columns) + NUMBERS_PER_CELL * n_cells / max(n_players, 1))
 
@@ -102,6 +102,12 @@ def flatten_blocks(blocks: list[Block], n_players: int, width: int) -> Cells:
         sum_columns=sum_columns,
         width=width,
     )
+
+
+def _widened(points: Floats) -> Floats:
+    """Bars that are longer by their rounding, which can leave a tent above 0 at its very ends."""
+    reach = 1e-15 * np.abs(points).max(axis=1, where=np.isfinite(points), initial=0.0)
+    return points + reach[:, None] * [-1, 1]
 
 
 def _tent_entries(

@@ -40,7 +40,7 @@ def read_counts(trees: TreePart, inputs: Inputs, cells: Cells) -> Counts | str:
     if ensemble.has_categories:
         return "some splits are not thresholds"
     if (trees.front.lineage.shape > Shape.MONOTONE).any():
-        return "a step before the trees does more than rescale"
+        return "a step before the trees does more than scale"
     sources = trees.front.lineage.owner
     tallest = np.bincount(cells.nodes).max(initial=0)
     if (tallest + 1) * cells.width > MAX_TABLE:

@@ -40,8 +40,7 @@ def is_known_kind(model: Any) -> bool:
 def unknown_settings(model: Any) -> list[str]:
     """The settings of a model of a known kind that the table does not list."""
     known = known_names(library_of(model), type(model).__name__)
-    # The class is asked, since a frozen estimator answers for the one inside it.
-    return sorted(set(type(model).get_params(model, deep=False)) - known)
+    return sorted(set(model.get_params(deep=False)) - known)
 
 
 def check_settings(model: Any) -> None:
