@@ -45,7 +45,11 @@ class Draws(NamedTuple):
 
     def select(self, features: Bools | slice, columns: slice = slice(None)) -> "Draws":
         """Some features' draws in some columns, as contiguous arrays."""
-        return Draws(*(np.ascontiguousarray(part[features, columns]) for part in self))
+        return Draws(
+            rows=np.ascontiguousarray(self.rows[features, columns]),
+            weights=np.ascontiguousarray(self.weights[features, columns]),
+            observed=np.ascontiguousarray(self.observed[features, columns]),
+        )
 
 
 class DrawHistory:

@@ -161,27 +161,34 @@ def profile_columns(sample: Floats, rows: Floats, weights: Floats, excess: Float
     finite = np.zeros(width)
     mean = np.zeros(width)
     n_rows = np.zeros(width, np.int64)
-    extremes = np.zeros((width, N_PROBES), np.int64)
     least = np.zeros(width)
     greatest = np.zeros(width)
-    for row in range(len(rows)):
+    row_of_least = np.zeros(width, np.int64)
+    row_of_greatest = np.zeros(width, np.int64)
+    for row, weight in enumerate(weights):
+        row_stake = weight * excess[row]
         for at in range(width):
+            # Without branches, this loop takes several columns at a time.
             value = rows[row, at]
-            if is_different(value, sample[at]):
-                if value < least[at] or not finite[at]:
-                    least[at] = value
-                    extremes[at, 0] = row
-                if value > greatest[at] or not finite[at]:
-                    greatest[at] = value
-                    extremes[at, 1] = row
-                share[at] += weights[row]
-                stake[at] += weights[row] * excess[row]
-                n_rows[at] += 1
-                if abs(value) < HUGE:
-                    finite[at] += weights[row]
-                    mean[at] += weights[row] * value
+            counts = is_different(value, sample[at])
+            is_first = finite[at] == 0
+            is_least = counts & (is_first | (value < least[at]))
+            is_greatest = counts & (is_first | (value > greatest[at]))
+            is_finite = counts & (abs(value) < HUGE)
+            least[at] = value if is_least else least[at]
+            row_of_least[at] = row if is_least else row_of_least[at]
+            greatest[at] = value if is_greatest else greatest[at]
+            row_of_greatest[at] = row if is_greatest else row_of_greatest[at]
+            share[at] += weight * counts
+            stake[at] += row_stake * counts
+            n_rows[at] += counts
+            finite[at] += weight * is_finite
+            mean[at] += weight * (value if is_finite else 0.0)
+    extremes = np.zeros((width, N_PROBES), np.int64)
     for at in range(width):
         mean[at] /= finite[at] or 1.0
+        extremes[at, 0] = row_of_least[at]
+        extremes[at, 1] = row_of_greatest[at]
     deviation, kurtosis = _deviation_and_kurtosis(sample, rows, weights, mean, finite)
     return Profiles(share, n_rows, stake, mean, deviation, kurtosis, extremes)
 
@@ -197,7 +204,6 @@ def _deviation_and_kurtosis(
     kurtosis = np.zeros(width)
     for row, weight in enumerate(weights):
         for at in range(width):
-            # Without a branch, this loop takes several columns at a time.
             value = rows[row, at]
             counts = (abs(value) < HUGE) & (value != sample[at])
             offset = abs(value - mean[at]) if counts else 0.0

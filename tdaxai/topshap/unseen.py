@@ -11,7 +11,7 @@ from tdaxai.tabular.game import TableGame
 from tdaxai.topshap.draws import Draws
 from tdaxai.topshap.regression import Fit, fit_lines
 from tdaxai.topshap.row_sampling import N_PROBES, RowSampler
-from tdaxai.topshap.search import ROUNDING, Search
+from tdaxai.topshap.search import ROUNDING, TESTS_PER_SAMPLE, Search
 
 DOUBT_SHARE = 0.5  # of an unseen jump's shift: the least standard error
 TYPICAL_SHARE = 0.5  # of a feature's mean absolute contribution: the least surprise to expect
@@ -88,9 +88,10 @@ class UnseenEffects:
         negligible = min(NEGLIGIBLE * self._largest_credit, errors.max())
         is_waiting = is_tested & (DOUBT_SHARE * shifts > np.maximum(errors, negligible))
 
-        block_size = draws.n_scored - N_PROBES - self._n_samples
-        prices = self._row_sampler.profiles.prices
-        self._rows_saved_up += block_size * prices[features[is_waiting]].sum()
+        price = self._row_sampler.profiles.prices[features[is_waiting]].sum()
+        if price <= 2 * TESTS_PER_SAMPLE:
+            return  # so few features are cleared more cheaply by their own samples
+        self._rows_saved_up += price * (draws.n_scored - N_PROBES - self._n_samples)
         if self._rows_saved_up >= LEAST_ROUND:
             self._run_round(features, draws, is_tested, int(self._rows_saved_up))
             self._rows_saved_up = 0.0
