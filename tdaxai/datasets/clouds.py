@@ -7,10 +7,12 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from tdaxai.compiled import Floats
+from tdaxai.progress import progress
 
 Seed = int | np.random.Generator | None
 
 
+@progress("Making orbits")
 def make_orbits(
     n_per_class: int = 100,
     n_points: int = 1000,

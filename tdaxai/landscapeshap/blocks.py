@@ -6,17 +6,24 @@ from typing import NamedTuple
 import numpy as np
 
 from tdaxai.compiled import Floats, Ints
+from tdaxai.topology.costs import Cost
 
 MAX_VALUES = 250_000_000
+WAY_OUT = "Drop short bars with min_persistence, or use fewer features."
 
 
-def check_table(n_points: int, values_per_point: float) -> None:
-    """Refuse a table with a row per point that would not fit in memory."""
+def check_table(n_points: int, values_per_point: float, working_values: float = 0) -> None:
+    """Refuse a table with a row per point that would not fit in memory.
+
+    `working_values` counts what is held for each point besides, while the table is made.
+    """
     if n_points * values_per_point > MAX_VALUES:
         raise ValueError(
             f"{n_points:,} points with {values_per_point:,.0f} values each are over the limit of "
-            f"{MAX_VALUES:,} values. Drop short bars with min_persistence, or use fewer features."
+            f"{MAX_VALUES:,} values. {WAY_OUT}"
         )
+    subject = f"A table of {n_points:,} points with {values_per_point:,.0f} values each"
+    Cost(subject, WAY_OUT, 8 * n_points * (values_per_point + working_values)).check()
 
 
 def tent(births: Floats, deaths: Floats, positions: Floats) -> Floats:

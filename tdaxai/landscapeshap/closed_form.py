@@ -11,6 +11,7 @@ from sklearn.utils import check_scalar
 
 from tdaxai.compiled import Bools, Floats, Ints, kernel
 from tdaxai.landscapeshap.blocks import Block, SumBlock, TentBlock, check_table
+from tdaxai.progress import progress
 from tdaxai.topology.diagram import DiagramLike, read_diagram
 from tdaxai.topology.tents import read_grid, tent_heights
 
@@ -18,6 +19,7 @@ from tdaxai.topology.tents import read_grid, tent_heights
 STRETCH = 10
 
 
+@progress("Sharing the landscape")
 def landscape_shapley(diagram: DiagramLike, grid: ArrayLike, n_layers: int) -> Floats:
     """Each point's Shapley value in each layer at each grid point, with no model (Theorem 3.3).
 
@@ -45,7 +47,7 @@ def landscape_shapley(diagram: DiagramLike, grid: ArrayLike, n_layers: int) -> F
     diagram = read_diagram(diagram)
     grid = read_grid(grid)
     check_scalar(n_layers, "n_layers", Integral, min_val=1)
-    check_table(len(diagram), n_layers * len(grid))
+    check_table(len(diagram), n_layers * len(grid), working_values=10 * len(grid))
     values = np.zeros((len(diagram), n_layers, len(grid)))
     dims = np.zeros(len(diagram)) if diagram.dims is None else diagram.dims
     for degree in np.unique(dims):

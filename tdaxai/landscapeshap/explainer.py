@@ -83,6 +83,7 @@ class DiagramExplainer(Explainer):
     array([0.667, 0.667, 0.167])
     """
 
+    @progress("Reading the model and the data")
     def __init__(
         self,
         model: Any,

@@ -7,6 +7,7 @@ from types import MethodType
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+from sklearn.tree import BaseDecisionTree
 
 from tdaxai.models.libraries import ADAPTERS, Adapter, adapter_class
 from tdaxai.models.libraries.known_settings import library_of
@@ -55,6 +56,9 @@ class Snapshot:
                 self._visit(part)
 
     def _parts_of(self, value: Any) -> list[Any]:
+        if isinstance(value, BaseDecisionTree):
+            # A forest has many trees, and each is fitted only by replacing this.
+            return [vars(value).get("tree_")]
         if isinstance(value, list | tuple):
             return list(value)
         if isinstance(value, dict):

@@ -29,7 +29,7 @@ class Baseline:
     Attributes
     ----------
     table, rows, scores
-        The references followed by the probes, the table that decodes them, and their scores.
+        The references, then the probes and the first samples; their table; and their scores.
     readings : dict
         For each column so far, the reading that gives these scores.
     shapley : dict
@@ -61,6 +61,11 @@ class Scored(NamedTuple):
     baseline: Baseline
 
     @property
+    def calls_model(self) -> bool:
+        """Whether a reading calls something that was not read."""
+        return any(reading.formula.calls_model for reading in self.readings.values())
+
+    @property
     def has_failed(self) -> bool:
         """Whether a reading failed the check."""
         return any(reading.has_failed for reading in self.readings.values())
@@ -89,47 +94,62 @@ class Background:
         baselines = self._kept[1]
         model = readings.model(settings.output)
         key = model.output, *table.single_columns
-        baseline = baselines.pop(key, None)
-        was_kept = baseline is not None
-        if baseline is None:
-            rows = samples
-            others = np.vstack([table.rows, _probes(readings.parsed(model, 0), table, samples)])
-            own, other_scores = np.split(
-                table.apply(model.scores, np.vstack([rows, others])), [len(rows)]
-            )
-            baseline = Baseline(table, others, other_scores)
-        else:
-            rows = np.vstack([samples, mixed_rows(samples, table.rows, N_MIXED)])
-            own = table.apply(model.scores, rows)
-        scores = own[: len(samples)]
-        columns = model.choose_columns(settings.target, table.decode(samples.copy()), scores)
+        scored = None
+        if key in baselines:
+            scored = _score_again(readings, model, table, samples, settings, baselines.pop(key))
+        # What is only called may change unseen, so its references are scored on every call.
+        if scored is None or scored.calls_model:
+            scored = _score_first(readings, model, table, samples, settings)
+        if not scored.calls_model:
+            baselines[key] = scored.baseline
+        return scored
 
-        found = {}
-        for column in set(columns):
-            if column not in baseline.readings:
-                parsed = readings.parsed(model, column)
-                on_baseline = baseline.table, baseline.rows, baseline.scores[:, column]
-                baseline.readings[column] = _checked(readings, parsed, model, column, *on_baseline)
-            size = float(np.abs(baseline.scores[:, column]).max())
-            found[column] = _checked(
-                readings,
-                baseline.readings[column],
-                model,
-                column,
-                table,
-                rows,
-                own[:, column],
-                size,
-            )
-        if not any(reading.formula.calls_model for reading in found.values()):
-            baselines[key] = baseline
-        elif was_kept:
-            # What is only called may change unseen, so its references are scored on every call.
-            return self.score(readings, table, samples, settings)
-        else:
-            references = baseline.reference_scores
-            _, baseline.n_repeated = score_sample(model, table, samples[0], references)
-        return Scored(model, scores, columns, found, baseline)
+
+def _score_first(
+    readings: Readings, model: Model, table: Table, samples: Floats, settings: Settings
+) -> Scored:
+    probes = _probes(readings.parsed(model, 0), table, samples)
+    rows = np.vstack([table.rows, probes, samples])
+    baseline = Baseline(table, rows, table.apply(model.scores, rows))
+    scores = baseline.scores[-len(samples) :]
+    columns = model.choose_columns(settings.target, table.decode(samples.copy()), scores)
+    found = {column: _on_baseline(readings, model, column, baseline) for column in set(columns)}
+    scored = Scored(model, scores, columns, found, baseline)
+    if scored.calls_model:
+        _, baseline.n_repeated = score_sample(model, table, samples[0], baseline.reference_scores)
+    return scored
+
+
+def _score_again(
+    readings: Readings,
+    model: Model,
+    table: Table,
+    samples: Floats,
+    settings: Settings,
+    baseline: Baseline,
+) -> Scored:
+    rows = np.vstack([samples, mixed_rows(samples, table.rows, N_MIXED)])
+    own = table.apply(model.scores, rows)
+    scores = own[: len(samples)]
+    columns = model.choose_columns(settings.target, table.decode(samples.copy()), scores)
+    found = {}
+    for column in set(columns):
+        reading = _on_baseline(readings, model, column, baseline)
+        size = float(np.abs(baseline.scores[:, column]).max())
+        found[column] = _checked(
+            readings, reading, model, column, table, rows, own[:, column], size
+        )
+    return Scored(model, scores, columns, found, baseline)
+
+
+def _on_baseline(readings: Readings, model: Model, column: int, baseline: Baseline) -> Reading:
+    """A column's reading, which is checked on the baseline when it is first asked for."""
+    if column not in baseline.readings:
+        parsed = readings.parsed(model, column)
+        own = baseline.scores[:, column]
+        checked = _checked(readings, parsed, model, column, baseline.table, baseline.rows, own)
+        baseline.readings[column] = checked
+    return baseline.readings[column]
 
 
 def _probes(reading: Reading, table: Table, samples: Floats) -> Floats:

@@ -88,6 +88,7 @@ class PathExplainer(Explainer):
 
     settings: PathSettings
 
+    @progress("Reading the model and the data")
     def __init__(
         self,
         model: Any,

@@ -12,6 +12,7 @@ from tdaxai.explanation import Explanation
 from tdaxai.models.checks import check_same_columns
 from tdaxai.models.model import Model
 from tdaxai.models.steps import flatten
+from tdaxai.progress import progress
 from tdaxai.sampling.pruning import TopKSettings
 from tdaxai.tabular.scoring import game_of, score_sample
 from tdaxai.tabular.table import Table, split_rows
@@ -44,6 +45,7 @@ class TopShapExplainer(Explainer):
     ([7, 20, 21], 47)
     """
 
+    @progress("Reading the model and the data")
     def __init__(self, model: Any, background: Any, *, k: int | None = 5, **settings: Any) -> None:
         super().__init__(TopKSettings(k=k, **settings))
         self.model = model

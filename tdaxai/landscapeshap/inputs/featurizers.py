@@ -128,7 +128,7 @@ class Leaf:
     def _vectors(self, selection: Selection) -> Floats:
         """The features of each point alone."""
         given = selection.given
-        check_table(len(given), self.width)
+        check_table(len(given), self.width, working_values=2 * self.width)
         rows = range(len(given))
         if isinstance(given, Diagram):
             alone: list[Any] = [given.take([row]) for row in rows]
