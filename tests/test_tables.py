@@ -325,7 +325,7 @@ def test_absent_entries_stored_zeros_and_nan_are_three_values(family, layout):
     reference, row = split_rows(matrix)
     table, sample = Table.read(reference).with_sample(row)
     assert differs(sample, table.rows).all() and table.show(sample).tolist() == [0, 0, 0, 2]
-    mixed = table.decode(hybrids(sample, table.rows, [0], [[False, False, True, False]]))
+    mixed = table.decode(hybrids(sample, table.rows, np.array([0]), np.arange(4)[None] == 2))
     assert type(mixed) is type(row) is type(matrix) and mixed.dtype == row.dtype == np.float32
     assert entries(mixed) == {0: "0.0", 1: "nan", 2: "0.0"}
     assert entries(table.decode(sample[None])) == {2: "0.0", 3: "2.0"}

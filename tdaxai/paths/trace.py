@@ -120,7 +120,7 @@ def _merge_jumps(by_term: list[Jumps], ruler: Ruler, n_features: int, base: floa
     instants, labels = merge_crossings(one_axis, (low + high) // 2, (high - low) // 2 + 1)
     cells, members = np.unique(labels * n_features + feature, return_inverse=True)
     instant, feature = np.divmod(cells, n_features)
-    size = np.bincount(members, size)
+    size = np.bincount(members, size).astype(np.float64)
     is_real = np.abs(size) > 1e-13 * max(np.abs(size).max(initial=0.0), abs(base))
     return _PathJumps(instants, instant[is_real], feature[is_real], size[is_real])
 

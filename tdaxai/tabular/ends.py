@@ -5,8 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from tdaxai.compiled import Floats, Ints
+from tdaxai.compiled import Floats, Ints, kernel
 from tdaxai.tabular.containers import Format
+
+MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # odd, with its bits well spread
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,19 +29,45 @@ class End:
 
     def find(self, rows: Floats) -> Ints:
         """The position of each row among these, or -1."""
-        order, known = self._sorted
-        keys = _keys(rows)
-        places = np.minimum(np.searchsorted(known, keys), len(known) - 1)
-        return np.where(known[places] == keys, order[places], -1)
+        order, hashes = self._by_hash
+        return _find(np.ascontiguousarray(rows), self.rows, order, hashes)
 
     @cached_property
-    def _sorted(self) -> tuple[Ints, np.ndarray]:
-        keys = _keys(self.rows)
-        order = np.argsort(keys)
-        return order, keys[order]
+    def _by_hash(self) -> tuple[Ints, np.ndarray]:
+        """Hashes are sorted in place of the rows, which would take a second copy of them."""
+        hashes = _hashes(self.rows)
+        order = np.argsort(hashes)
+        return order, hashes[order]
 
 
-def _keys(rows: Floats) -> np.ndarray:
-    """Each row's bytes as one value. All NaNs have the same bytes, and so do both zeros."""
-    plain = np.ascontiguousarray(np.where(np.isnan(rows), np.nan, rows + 0.0))
-    return plain.view(np.dtype((np.void, plain.itemsize * plain.shape[1])))[:, 0]
+@kernel
+def _hashes(rows: Floats) -> np.ndarray:
+    """A number for each row, in which all NaNs count the same, and so do both zeros."""
+    hashes = np.zeros(len(rows), dtype=np.uint64)
+    for at, row in enumerate(rows):
+        mixed = np.uint64(0)
+        for value in row:
+            bits = np.float64(np.inf if np.isnan(value) else value + 0.0).view(np.uint64)
+            mixed = (mixed ^ bits) * MULTIPLIER
+            mixed ^= mixed >> np.uint64(32)
+        hashes[at] = mixed
+    return hashes
+
+
+@kernel
+def _find(rows: Floats, known: Floats, order: Ints, known_hashes: np.ndarray) -> Ints:
+    hashes = _hashes(rows)
+    found = np.full(len(rows), -1)
+    for at, first in enumerate(np.searchsorted(known_hashes, hashes)):
+        for place in range(first, len(order)):
+            if known_hashes[place] != hashes[at]:
+                break
+            if _are_equal(rows[at], known[order[place]]):
+                found[at] = order[place]
+                break
+    return found
+
+
+@kernel
+def _are_equal(row: Floats, other: Floats) -> bool:
+    return bool(((row == other) | (np.isnan(row) & np.isnan(other))).all())

@@ -41,7 +41,7 @@ def game_of(
 ) -> TableGame:
     """The game in which the model itself is called on mixes of the sample and the background."""
     return TableGame(
-        score=lambda rows: table.apply(model.scores, rows)[:, column],
+        score=lambda rows: table.apply_in_place(model.scores, rows)[:, column],
         sample=sample,
         prediction=prediction,
         rows=table.rows,

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tdaxai.compiled import Bools, Floats, Ints
+from tdaxai.compiled import Bools, Floats, Ints, kernel
 from tdaxai.tabular.columns import DOUBLE, Column, holds_numbers, numpy_type
 from tdaxai.tabular.containers import Format
 from tdaxai.tabular.ends import End
@@ -46,7 +46,7 @@ class Table:
     >>> import pandas as pd
     >>> table = Table.read(pd.DataFrame({"age": [30, 40], "town": ["Oslo", "Bern"]}))
     >>> table, sample = table.with_sample({"town": "Lima", "age": 35})
-    >>> table.decode(hybrids(sample, table.rows, [0, 1], [[True, False], [False, True]]))
+    >>> table.decode(hybrids(sample, table.rows, np.arange(2), np.eye(2, dtype=bool)))
        age  town
     0   35  Oslo
     1   40  Lima
@@ -159,19 +159,13 @@ class Table:
         comes in the table's types if they hold it, and else as doubles.
         """
         size = self.batch_size
-        batches = (rows[at : at + size] for at in range(0, len(rows), size))
-        return np.concatenate([self._apply_to_batch(function, batch) for batch in batches])
+        batches = (rows[at : at + size].copy() for at in range(0, len(rows), size))
+        return np.concatenate([self.apply_in_place(function, batch) for batch in batches])
 
-    def show(self, row: Floats) -> Any:
-        """One row's values for a reader: doubles if all are numbers, else objects."""
-        values = self.format.numbers(row).astype(object if self.coded.any() else np.float64)
-        for at in np.flatnonzero(self.coded):
-            values[at] = self.columns[at].levels[int(row[at])]
-        return values
-
-    def _apply_to_batch(self, function: Callable[[Any], Floats], rows: Floats) -> Floats:
+    def apply_in_place(self, function: Callable[[Any], Floats], rows: Floats) -> Floats:
+        """As `apply`, for one batch of rows that the function may overwrite."""
         if not (self.ends or self.format.is_narrow):
-            return function(self.decode(rows.copy()))
+            return function(self.decode(rows))
         positions = []
         answers = []
         for chosen, own_format, numbers in self._by_format(rows):
@@ -181,6 +175,13 @@ class Table:
         if len(answers) == 1:
             return answers[0]
         return np.concatenate(answers)[np.argsort(np.concatenate(positions))]
+
+    def show(self, row: Floats) -> Any:
+        """One row's values for a reader: doubles if all are numbers, else objects."""
+        values = self.format.numbers(row).astype(object if self.coded.any() else np.float64)
+        for at in np.flatnonzero(self.coded):
+            values[at] = self.columns[at].levels[int(row[at])]
+        return values
 
     def _by_format(self, rows: Floats) -> Iterator[tuple[Ints, Format, Floats]]:
         """The positions of the rows that share a format, that format, and a copy of those rows."""
@@ -214,6 +215,15 @@ def differs(sample: Floats, rows: Floats) -> Bools:
     return np.where(np.isnan(sample), ~np.isnan(rows), rows != sample)
 
 
+@kernel
 def hybrids(sample: Floats, rows: Floats, references: Ints, coalitions: Bools) -> Floats:
     """A row per coalition: its members come from the sample, the rest from its reference row."""
-    return np.where(coalitions, sample, rows[references])
+    mixed = np.empty(coalitions.shape)
+    for at, reference in enumerate(references):
+        row = rows[reference]
+        members = coalitions[at]
+        for column in range(len(sample)):
+            own = sample[column]
+            other = row[column]
+            mixed[at, column] = own if members[column] else other
+    return mixed
