@@ -25,6 +25,7 @@ nav:
       - own-pipelines.md
       - top-features.md
       - paths.md
+      - models.md
       - results.md
       - widgets.md
       - many-samples.md
@@ -39,6 +40,7 @@ nav:
       - figures/landscapeshap.md
       - figures/topshap.md
       - figures/paths.md
+      - figures/models.md
       - figures/interactive.md
   - api.md
   - architecture.md

@@ -14,9 +14,9 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
-from tdaxai.models.outputs import pair_weights
 
 import tdaxai as tx
+from tdaxai.models.svm import pair_signs
 
 
 @cache
@@ -62,9 +62,8 @@ def scores_of(model):
     last = copy.copy(model[-1])
     if isinstance(last, SVC):
         last.decision_function_shape, n_classes = "ovo", len(last.classes_)
-        return lambda rows: (
-            last.decision_function(model[1].transform(rows)) @ pair_weights(n_classes)
-        )
+        weights = pair_signs(n_classes) / (n_classes - 1)
+        return lambda rows: last.decision_function(model[1].transform(rows)) @ weights
     return lambda rows: last.predict_proba(model[1].transform(rows))
 
 

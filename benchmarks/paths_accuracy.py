@@ -6,7 +6,7 @@ OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 python benchmarks/paths_accuracy.py
 import warnings
 
 import numpy as np
-from paths_models import booster, network, numbers, stack
+from paths_models import booster, hidden, network, numbers, stack
 from sklearn.svm import SVC
 
 import tdaxai as tx
@@ -23,7 +23,7 @@ def integration(X, y):
         explainers = {name: tx.PathExplainer(model, X[0], output=output)}
         truth = explainers[name].explain_many(X[1:41], accuracy=1e-9).values
         if "stack" not in name:
-            explainers[f"{name} as a function"] = tx.PathExplainer(scorer, X[0])
+            explainers[f"{name} as a function"] = tx.PathExplainer(hidden(scorer), X[0])
         for label, explainer in explainers.items():
             results = explainer.explain_many(X[1:41])
             errors = np.abs(results.values - truth).sum(axis=1) / np.abs(truth).sum(axis=1)

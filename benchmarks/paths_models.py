@@ -56,6 +56,11 @@ def booster():
     return XGBClassifier(n_jobs=1)
 
 
+def hidden(method):
+    """A plain function, since the model behind a bound method would be read."""
+    return lambda rows: method(rows)
+
+
 def network():
     return MLPClassifier((64, 64), max_iter=30, random_state=0)
 
@@ -134,7 +139,7 @@ def seconds(function):
 def measure(table, make_model, n_references, settings):
     (X, y), settings = table(), dict(settings)
     model = make_model().fit(X, y)
-    model = model.predict_proba if settings.pop("hidden", False) else model
+    model = hidden(model.predict_proba) if settings.pop("hidden", False) else model
     tx.PathExplainer(model, X[:20], **settings).explain(X[-1:])  # compiles
     explainer = tx.PathExplainer(model, X[:n_references], data=X, **settings)
     first, one = (seconds(lambda: explainer.explain(X[-1:])) for _ in range(2))

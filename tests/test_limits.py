@@ -47,6 +47,7 @@ for way_out, request in [
     ("GB of memory.*fewer layers", lambda: tx.Landscape(1000, 1000).fit_transform([bars] * 500)),
     ("fewer layers", lambda: tx.Landscape(10**5, 10**5).fit([bars])),
     ("fewer features", lambda: tx.landscape_shapley(bars, np.arange(10**4), 10**4)),
+    ("GB of memory.*fewer features", lambda: tx.landscape_shapley(bars, np.arange(10**5), 1)),
     ("sampling", lambda: on_diagrams.explain(bars, method="exact")),
     ("sampling", lambda: tx.TopShapExplainer(curved, rows, method="exact").explain(rows[0])),
     ("sampling", lambda: on_paths.explain(rows[0], method="exact")),
