@@ -184,13 +184,13 @@ class Table:
         return values
 
     def _by_format(self, rows: Floats) -> Iterator[tuple[Ints, Format, Floats]]:
-        """The positions of the rows that share a format, that format, and a copy of those rows."""
+        """The positions of the rows that share a format, that format, and those rows in its codes."""
         left = np.arange(len(rows))
         for end in self.ends:
-            found = end.find(rows[left])
+            found = end.find(rows)[left]
             yield left[found >= 0], end.format, end.own_rows[found[found >= 0]]
             left = left[found < 0]
-        rest = rows[left]
+        rest = rows if len(left) == len(rows) else rows[left]
         held = self.format.holds(rest)
         if held.all():
             yield left, self.format, rest

@@ -50,7 +50,7 @@ def test_a_stale_result_is_never_shown(opened):
     entered, release, shown = threading.Event(), threading.Event(), []
 
     def slow_on_row_one(rows):
-        if len(rows) == 1 and rows[0, 0] == ROWS[1, 0]:
+        if np.array_equal(rows[0], ROWS[1]):
             entered.set()
             release.wait()
         return model(rows)
@@ -58,7 +58,7 @@ def test_a_stale_result_is_never_shown(opened):
     view = opened(tx.explore(tx.TopShapExplainer(slow_on_row_one, ROWS, n_samples=30), ROWS)).wait()
     view.observe(lambda change: shown.append(change.new.data[0]), "explanation")
     view.sample = 1
-    entered.wait()
+    assert entered.wait(60)
     view.sample = 2
     release.set()
     view.wait()
