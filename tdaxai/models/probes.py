@@ -55,6 +55,8 @@ def _around_splits(trees: TreePart, inputs: Inputs, rows: Floats, fixed: Bools) 
         is_single = feature in inputs.single_columns
         threshold = trees.ensemble.threshold[node]
         values = _around(threshold, columns[:, column], rows[:, feature], is_single)
+        # At the very edge of what LightGBM counts as zero, its answer depends on the container.
+        values[np.abs(values) <= trees.ensemble.largest_zero] = 0.0
         moved = np.tile(row, (len(values), 1))
         moved[:, feature] = values
         probes.append(moved)

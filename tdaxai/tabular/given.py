@@ -151,7 +151,7 @@ def _as_array(data: Any, role: str) -> np.ndarray:
     return np.atleast_2d(array)
 
 
-def _aliases(label: Any) -> tuple[str, str]:
-    """The text that LightGBM and XGBoost make of a column's label."""
+def _aliases(label: Any) -> tuple[str, ...]:
+    """The text that CatBoost, LightGBM and XGBoost make of a column's label."""
     levels = label if isinstance(label, tuple) else (label,)
-    return str(label).replace(" ", "_"), " ".join(map(str, levels))
+    return str(label), str(label).replace(" ", "_"), " ".join(map(str, levels))

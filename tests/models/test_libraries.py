@@ -6,6 +6,7 @@ import catboost
 import lightgbm
 import numpy as np
 import pandas as pd
+import polars
 import pytest
 import xgboost
 from imblearn.pipeline import make_pipeline as make_resampling_pipeline
@@ -22,7 +23,7 @@ from model_cases import (
     was_parsed,
 )
 from path_oracles import fine_walk, walk_with_switch
-from scipy import special
+from scipy import sparse, special
 from sklearn.base import clone, is_classifier
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.exceptions import NotFittedError
@@ -182,6 +183,31 @@ def test_wrappers_that_pass_on_an_output_are_seen_through(wrapper):
     start, end = X[[LABELS.argmin(), LABELS.argmax()]] + 0.003
     result = tx.PathExplainer(model, start, output="prediction").explain(end)
     np.testing.assert_allclose(result.values, fine_walk(model.predict, start, end), atol=1e-9)
+
+
+@every_method
+def test_a_threshold_leaves_the_log_odds_of_a_lightgbm_forest(method):
+    forest = lightgbm.LGBMClassifier(boosting_type="rf", subsample=0.7, subsample_freq=1, **LGB)
+    model = FixedThresholdClassifier(forest, threshold=0.3).fit(X, LABELS)
+    result = explain(explainer_of(method, model))
+    assert result.scale == "log-odds"
+    assert_right(result, method, lambda rows: special.logit(model.predict_proba(rows)[:, 1]))
+
+
+@pytest.mark.parametrize("container", [sparse.csr_array, polars.DataFrame])
+def test_lightgbm_splits_at_zero_are_read_in_any_container(container):
+    rows = np.random.default_rng(0).normal(size=(200, 1))
+    rows[::2] = 0
+    model = lightgbm.LGBMRegressor(**LGB).fit(container(rows), np.sign(rows[:, 0]))
+    result = tx.PathExplainer(model, container(rows[1::2])).explain(container(rows[:1]))
+    assert (result.exact, result.notes) == (True, ())
+
+
+def test_catboost_on_columns_of_two_levels():
+    frame = pd.DataFrame(X[:, :2], columns=pd.MultiIndex.from_product([["mean"], ["u 1", "v"]]))
+    model = catboost.CatBoostRegressor(5, verbose=0, allow_writing_files=False).fit(frame, Y)
+    result = tx.TopShapExplainer(model, frame.iloc[:9, ::-1]).explain(frame.iloc[[9], ::-1])
+    assert result.prediction == pytest.approx(model.predict(frame)[9])
 
 
 def test_a_threshold_around_a_whole_diagram_pipeline():

@@ -10,6 +10,8 @@ from tdaxai.models.libraries.functions import FunctionAdapter, MethodAdapter
 from tdaxai.models.libraries.imbalanced_learn import ImbalancedLearnAdapter
 from tdaxai.models.libraries.lightgbm import LightGBMAdapter
 from tdaxai.models.libraries.scikit_learn.adapter import ScikitLearnAdapter
+from tdaxai.models.libraries.scikit_learn.thresholds import ThresholdAdapter
+from tdaxai.models.libraries.scikit_learn.wrappers import THRESHOLDS
 from tdaxai.models.libraries.xgboost import XGBoostAdapter
 
 # By the name of the package, so that a library is imported only by those who use it.
@@ -37,6 +39,8 @@ def adapt(model: Any) -> Adapter:
         return model
     if isinstance(model, MethodType | partial):
         return MethodAdapter(model, adapt)
+    if type(model) in THRESHOLDS:
+        return ThresholdAdapter(model, adapt)
     if any(hasattr(model, name) for name in ("predict", "predict_proba", "decision_function")):
         return adapter_class(model)(model)
     if hasattr(model, "transform"):

@@ -77,6 +77,10 @@ class LightGBMAdapter(BoosterAdapter):
     def predict(self, rows: Any) -> ArrayLike:
         return self.model.predict(rows)
 
+    def method_output(self, name: str) -> str | None:
+        is_margin = name == "decision_function" and self._n_averaged == 1
+        return "margin" if is_margin else super().method_output(name)
+
     def margin_trees(self) -> Ensemble | None:
         """The trees up to the best iteration, which both `predict` and the saved text stop at."""
         if library_of(self.model) != "lightgbm":

@@ -130,8 +130,6 @@ def _gives_log_odds(model: Any) -> bool:
     """Whether the logistic function of this binary classifier's margin is its probability."""
     if isinstance(model, ensemble.StackingClassifier):
         return _gives_log_odds(model.final_estimator_)
-    if isinstance(model, wrappers.THRESHOLDS):
-        return _gives_log_odds(wrappers.inner_classifier(model))
     logistic = linear_model.LogisticRegression, linear_model.LogisticRegressionCV
     if isinstance(model, (*logistic, LinearDiscriminantAnalysis)):
         return getattr(model, "multi_class", None) != "multinomial"

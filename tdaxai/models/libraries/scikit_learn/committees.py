@@ -93,7 +93,7 @@ def _read_sum(model: Any, output: str) -> WeightedSum | None:
     if isinstance(model, TransformedTargetRegressor):
         return _read_scaled_target(model)
     if isinstance(model, THRESHOLDS):
-        return WeightedSum([member(inner_classifier(model))], [layout()])
+        return WeightedSum([Member(inner_classifier(model), output)], [1.0])
     if isinstance(model, RANSACRegressor | SelfTrainingClassifier):
         return WeightedSum([member(model.estimator_)], [layout()])
     if isinstance(model, RFE):
