@@ -3,11 +3,12 @@
 import itertools
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config, wrap_non_picklable_objects
 from joblib.parallel import get_active_backend
+from sklearn import config_context, get_config
 
 from tdaxai.interrupts import abandoned_when
 
@@ -80,6 +81,8 @@ class _Job(Generic[Shared, Result]):
     work: Callable[[Shared, list[Any]], Iterable[Result]]
     shared: Shared
     is_abandoned: bool = False
+    # Each thread has its own, and it can change what a pipeline predicts.
+    sklearn_config: dict[str, Any] = field(default_factory=get_config)
 
     def attempt(self, batch: _Batch) -> Iterator[tuple[int, Result | Exception]]:
         """Each sample's index with its result, up to the first with an error instead."""
@@ -168,7 +171,11 @@ def _attempt_on_worker(
     job: _Job[Shared, Result], batch: _Batch
 ) -> list[tuple[int, Result | Exception]]:
     # Inside Dask, a forest would otherwise use all cores and add its trees in any order.
-    with parallel_config(backend="sequential"), abandoned_when(lambda: job.is_abandoned):
+    with (
+        parallel_config(backend="sequential"),
+        config_context(**job.sklearn_config),
+        abandoned_when(lambda: job.is_abandoned),
+    ):
         return list(job.attempt(batch))
 
 

@@ -1,5 +1,6 @@
 """What every explainer offers: explain, stream and explain_many."""
 
+import itertools
 import warnings
 from abc import ABC, abstractmethod
 from collections import deque
@@ -13,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from tdaxai.batches import spread
 from tdaxai.explanation import Explanation, Explanations
 from tdaxai.models.model import Model
+from tdaxai.models.refits import Snapshot
 from tdaxai.progress import progress
 from tdaxai.sampling.settings import Settings
 
@@ -42,6 +44,8 @@ class Explainer(ABC):
     array([[1., 2.],
            [3., 4.]])
     """
+
+    model: Any
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -98,7 +102,8 @@ class Explainer(ABC):
 
     def estimates(self, sample: Any, **settings: Any) -> Iterator[Explanation]:
         """As `stream`, but with no display of progress and no warning, for use in an explorer."""
-        return self._estimates(sample, replace(self.settings, **settings))
+        chosen = replace(self.settings, **settings)
+        return self._following_refits(self._estimates(sample, chosen), sample, chosen)
 
     def explain_many(
         self, samples: Any, n_jobs: int | None = None, **settings: Any
@@ -143,6 +148,31 @@ class Explainer(ABC):
     @abstractmethod
     def _estimates(self, sample: Any, settings: Any) -> Iterator[Explanation]:
         """Ever better explanations of one sample."""
+
+    def _following_refits(
+        self, estimates: Iterator[Explanation], sample: Any, settings: Settings
+    ) -> Iterator[Explanation]:
+        """A stream that catches up with the new fit, if the model changes between two estimates."""
+        result = next(estimates, None)
+        snapshot = Snapshot(*self._fitted_parts)
+        n_yielded = 0
+        while result is not None:
+            yield result
+            n_yielded += 1
+            if snapshot.matches(Snapshot(*self._fitted_parts)):
+                result = next(estimates, None)
+                continue
+            estimates = self._estimates(sample, settings)
+            *passed, result = itertools.islice(estimates, n_yielded + 1)
+            snapshot = Snapshot(*self._fitted_parts)
+            if len(passed) < n_yielded:  # the new stream has ended
+                yield result
+                return
+
+    @property
+    def _fitted_parts(self) -> tuple[Any, ...]:
+        """The user's objects that a result depends on."""
+        return (self.model,)
 
     def _explain_one(self, sample: Any, settings: Any) -> Iterator[Explanation]:
         """As `_estimates`, but a subclass may skip those that only serve as previews."""

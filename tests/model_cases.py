@@ -19,7 +19,7 @@ every_method = pytest.mark.parametrize("method", ["topshap", "paths", "diagrams"
 parsing_methods = pytest.mark.parametrize("method", ["paths", "diagrams"])
 
 
-def explainer_of(method, model, **settings):
+def explainer_of(method, model, /, **settings):
     if method == "diagrams":
         return tx.DiagramExplainer(model, LANDSCAPE, **settings)
     if method == "topshap":

@@ -8,8 +8,10 @@ import joblib
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
+from sklearn import config_context
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 
 import tdaxai as tx
@@ -165,3 +167,17 @@ def test_threads_drop_their_batches_after_an_error():
         spread(work, None, range(20), n_jobs=2, batch_size=10)
     has_failed.set()
     assert has_ended.wait(30) and done == [10]
+
+
+def named_column_doubled():
+    """A pipeline that works only while scikit-learn's steps return data frames."""
+    scaler = StandardScaler(with_mean=False, with_std=False).fit(ROWS[:, :2])
+    return make_pipeline(scaler, FunctionTransformer(lambda frame: 2 * frame[["x0"]]))
+
+
+@pytest.mark.parametrize("backend", ["threading", "loky"])
+def test_workers_have_the_callers_scikit_learn_config(backend):
+    with config_context(transform_output="pandas"), joblib.parallel_config(backend):
+        explainer = tx.TopShapExplainer(named_column_doubled(), np.zeros((1, 2)))
+        results = explainer.explain_many(ROWS[:4, :2], n_jobs=2)
+    np.testing.assert_allclose(results.values, ROWS[:4, :2] * [2, 0])

@@ -15,6 +15,7 @@ from pandas.testing import assert_frame_equal
 from scipy import sparse
 from sklearn.linear_model import LinearRegression
 
+import tdaxai as tx
 from tdaxai.models.model import Model
 from tdaxai.tabular.table import Table, differs, hybrids, split_rows
 
@@ -403,7 +404,7 @@ def test_a_frame_of_integers_for_a_model_fitted_without_names(wrap):
     model = lightgbm.LGBMRegressor(n_estimators=3, min_child_samples=2, verbose=-1)
     model.fit(seconds[:, None].astype(float), np.arange(60))
     frame = wrap({"t": seconds})
-    table, samples = Table.read(frame[:5], None, 1).with_samples(frame)
+    table, samples = Table.read(frame[:5], None, 1, ignores_names=True).with_samples(frame)
     assert table.form == "array" and len(set(model.predict(frame))) > 5
     np.testing.assert_array_equal(table.apply(model.predict, samples), model.predict(frame))
 
@@ -412,3 +413,12 @@ def test_a_list_of_arrays_keeps_their_type():
     rows = np.float32([[0.1, 0.2], [0.3, 0.4]])
     table, samples = Table.read(rows).with_samples(list(rows))
     assert table.decode(samples).dtype == np.float32
+
+
+def test_a_key_that_only_some_rows_have_is_named():
+    rows = [{"u": 1, "v": 2}, {"u": 1, "V": 2}]
+    with pytest.raises(ValueError, match=r"Rows 0 and 1 .* \['V', 'v'\]"):
+        Table.read(rows)
+    explainer = tx.PathExplainer(lambda frame: frame["u"] + frame["v"], rows[0])
+    with pytest.raises(ValueError, match=r"Sample 1: .* lacks the columns \['v'\]"):
+        explainer.explain_many(rows)

@@ -327,11 +327,15 @@ class DiagramExplainer(Explainer):
         constant = _lipschitz(problem, lipschitz)
         return bounds.hoeffding_samples(tent_sizes(problem.cells), constant, error, confidence)
 
+    @property
+    def _fitted_parts(self) -> tuple[Any, ...]:
+        return self.model, self.featurizer
+
     def _reading(self) -> Reading:
         def read() -> Reading:
             return Reading(self.model, self.featurizer, self.starts_from == "data")
 
-        return self._readings.get(read, self.model, self.featurizer, self.starts_from)
+        return self._readings.get(read, *self._fitted_parts, self.starts_from)
 
     def _all_of(self, samples: Any, diagrams: Any) -> list[Any]:
         if (samples is None) == (diagrams is None):

@@ -65,14 +65,16 @@ class Problem:
         return 0
 
     def check_repeatable(self) -> None:
-        """Refuse steps that give other scores when they are asked about the ends again."""
+        """Refuse steps that give other scores when they are asked about each end alone."""
 
         def ask() -> Floats:
-            parts = self.average.parts
-            batches = [[p.whole_source(), p.whole_source(), p.empty_source()] for p in parts]
-            return self.own.answer(self.average, batches).scores
+            wholes = [[part.whole_source()] for part in self.average.parts]
+            empties = [[part.empty_source()] for part in self.average.parts]
+            return np.vstack(
+                [self.own.answer(self.average, end).scores for end in (wholes, empties)]
+            )
 
-        earlier = np.array([self.whole, self.whole, self.empty])
+        earlier = np.array([self.whole, self.empty])
         spread = float(np.ptp(earlier, axis=0).max())
         checks.check_repeatable(self.own.model, earlier, ask(), ask, spread)
 

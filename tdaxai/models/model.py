@@ -10,9 +10,12 @@ from scipy import sparse
 from tdaxai.compiled import Floats
 from tdaxai.models.arrays import for_both_classes
 from tdaxai.models.libraries import Adapter, adapt
+from tdaxai.models.libraries.known_settings import library_of
 from tdaxai.models.steps import transform
 
 SINGLE_RESOLUTION = 1e-5
+# Their estimators always record the names of the columns that they were fitted on.
+RECORD_NAMES = ("sklearn", "imblearn", "lightgbm", "xgboost")
 
 
 class Model:
@@ -69,6 +72,13 @@ class Model:
         if self.steps:
             return getattr(self.steps[0], "n_features_in_", None)
         return self.adapter.n_inputs
+
+    @property
+    def ignores_names(self) -> bool:
+        """Whether the model is known to take columns by position, so that an array will do."""
+        first = self.steps[0] if self.steps else self.estimator
+        has_no_names = self.input_names is None and bool(self.n_inputs)
+        return has_no_names and library_of(getattr(first, "__self__", first)) in RECORD_NAMES
 
     def with_output(self, output: str) -> "Model":
         """The same steps for another output."""

@@ -7,6 +7,7 @@ from types import MethodType
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+from sklearn import get_config
 from sklearn.tree import BaseDecisionTree
 
 from tdaxai.models.libraries import ADAPTERS, Adapter, adapter_class
@@ -28,7 +29,8 @@ class Snapshot:
 
     def __init__(self, *models: Any) -> None:
         self._objects: list[Any] = list(models)
-        self._contents: list[Hashable] = []
+        # What a step returns, and so what a pipeline predicts, also depends on this setting.
+        self._contents: list[Hashable] = [get_config()["transform_output"]]
         self._visited: set[int] = set()
         for model in models:
             self._visit(model)

@@ -116,7 +116,8 @@ def _score_first(
     found = {column: _on_baseline(readings, model, column, baseline) for column in set(columns)}
     scored = Scored(model, scores, columns, found, baseline)
     if scored.calls_model:
-        _, baseline.n_repeated = score_sample(model, table, samples[0], baseline.reference_scores)
+        for sample in samples:
+            _, baseline.n_repeated = score_sample(model, table, sample, baseline.reference_scores)
     return scored
 
 

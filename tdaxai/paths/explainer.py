@@ -106,7 +106,9 @@ class PathExplainer(Explainer):
         self.model = model
         called = self.model_for(self.settings.output)
         self._fitted_on = called.input_names
-        self.table = Table.read(background, called.input_names, called.n_inputs)
+        self.table = Table.read(
+            background, called.input_names, called.n_inputs, called.ignores_names
+        )
         self.data = self.table.rows
         if data is not None:
             self.table, self.data = self._read_many(data, "data")

@@ -133,8 +133,9 @@ class Problem:
         accuracy = self.settings.accuracy
         if any(formula.calls_model for formula in self.open_formulas):
             return [
-                f"Integrated to an accuracy of {accuracy:g} if the model is smooth. "
-                "It is known only where it was called, so close opposite jumps can go unseen."
+                f"Integrated to an accuracy of {accuracy:g} if the model is smooth and its "
+                "rounding allows. It is known only where it was called, so close opposite jumps "
+                "can go unseen."
             ]
         if all(formula.is_flat for formula in self.open_formulas):
             return []

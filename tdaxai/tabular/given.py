@@ -64,6 +64,7 @@ class Given:
         if isinstance(data, Mapping):
             data = [data]
         if _is_list_of(data, Mapping | pd.Series):
+            _check_same_keys(data, role)
             frame = pd.DataFrame(list(data))
             is_typed = isinstance(data[0], pd.Series) and holds_numbers(data[0].dtype)
             return cls(frame, "array" if is_typed else "plain", labelled=True)
@@ -121,6 +122,17 @@ def split_rows(samples: Any) -> list[Any]:
     if isinstance(samples, Mapping | pd.Series):
         return [samples]
     return list(_as_array(samples, "sample"))
+
+
+def _check_same_keys(rows: Sequence[Any], role: str) -> None:
+    """A key that only some rows have may be a missing value, or a mistake."""
+    keys = set(rows[0].keys())
+    for at, row in enumerate(rows):
+        if differing := keys.symmetric_difference(row.keys()):
+            raise ValueError(
+                f"Rows 0 and {at} of the {role} differ in the keys {sorted(differing, key=str)}. "
+                "Give each row every key, with None where a value is missing."
+            )
 
 
 def _is_row(value: Any) -> bool:

@@ -38,10 +38,10 @@ if TYPE_CHECKING:
 
 
 def read_background(
-    given: Given, fitted: tuple[Any, ...] | None, width: int | None
+    given: Given, fitted: tuple[Any, ...] | None, width: int | None, ignores_names: bool
 ) -> tuple[Floats, Format]:
     """A background's read-only matrix and its format, for a model with these names and width."""
-    container = _choose_container(given, fitted, width)
+    container = _choose_container(given, fitted, width, ignores_names)
     dtypes = _own_types(given, container)
     is_number = np.array([holds_numbers(dtype) for dtype in dtypes])
     rows = to_matrix(given.frame, is_number)
@@ -92,11 +92,13 @@ def join_samples(table: "Table", samples: Any) -> tuple["Table", Floats]:
     return replace(table, format=shared, ends=_ends(table, shared, own)), matrix
 
 
-def _choose_container(given: Given, fitted: tuple[Any, ...] | None, width: int | None) -> Container:
+def _choose_container(
+    given: Given, fitted: tuple[Any, ...] | None, width: int | None, ignores_names: bool
+) -> Container:
     labels = given.frame.columns
     if given.stored is not None:
         return Sparse.like(given.stored, for_estimator=bool(width))
-    if width and not fitted and _converts_to_array(given):
+    if ignores_names and _converts_to_array(given):
         return Array(for_estimator=True)
     if given.native is not None:
         return NativeFrame(given.native[:0, list(labels)].to_native())

@@ -16,18 +16,20 @@ def score_sample(
 ) -> tuple[Floats, int]:
     """A sample's scores and the rows spent, once it is sure that the model repeats its answers.
 
-    The same call asks about the sample twice, and about some background rows again.
+    The sample is scored alone, and then again among some background rows.
     """
+    [scores] = table.apply(model.scores, sample[None])
     spaced = np.linspace(len(table.rows) - 1, 0, min(N_WITNESSES, len(table.rows)))
     witnesses = spaced.astype(np.int64)
-    rows = np.vstack([sample, sample, table.rows[witnesses]])
-    scores = table.apply(model.scores, rows)
-    earlier = np.vstack([scores[0], background_scores[witnesses]])
-    spread = float(np.ptp(np.vstack([scores[0], background_scores]), axis=0).max())
-    check_repeatable(
-        model, earlier, scores[1:], lambda: table.apply(model.scores, rows)[1:], spread
-    )
-    return scores[0], len(rows)
+    rows = np.vstack([sample, table.rows[witnesses]])
+
+    def ask() -> Floats:
+        return table.apply(model.scores, rows)
+
+    earlier = np.vstack([scores, background_scores[witnesses]])
+    spread = float(np.ptp(np.vstack([scores, background_scores]), axis=0).max())
+    check_repeatable(model, earlier, ask(), ask, spread)
+    return scores, 1 + len(rows)
 
 
 def game_of(

@@ -61,9 +61,16 @@ class Table:
 
     @classmethod
     def read(
-        cls, background: Any, fitted: tuple[Any, ...] | None = None, width: int | None = None
+        cls,
+        background: Any,
+        fitted: tuple[Any, ...] | None = None,
+        width: int | None = None,
+        ignores_names: bool = False,
     ) -> "Table":
-        """Read one row or many, for a model that may know its columns' names and number."""
+        """Read one row or many, for a model that may know its columns' names and number.
+
+        A model that `ignores_names` gets an array in place of a data frame.
+        """
         whole = Given.read(background, "background")
         if not whole.frame.size:
             raise ValueError(
@@ -72,7 +79,7 @@ class Table:
         given = whole.align(fitted, width, "background")
         labels = list(given.frame.columns)
         kept = set(labels)
-        rows, own_format = read_background(given, fitted, width)
+        rows, own_format = read_background(given, fitted, width, ignores_names)
         return cls(
             rows,
             tuple(labels) if given.named else fitted,
@@ -184,7 +191,7 @@ class Table:
         return values
 
     def _by_format(self, rows: Floats) -> Iterator[tuple[Ints, Format, Floats]]:
-        """The positions of the rows that share a format, that format, and those rows in its codes."""
+        """The positions of the rows that share a format, that format, and the rows in its codes."""
         left = np.arange(len(rows))
         for end in self.ends:
             found = end.find(rows)[left]

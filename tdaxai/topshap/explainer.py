@@ -51,7 +51,9 @@ class TopShapExplainer(Explainer):
         self.model = model
         called = self.model_for(self.settings.output)
         self._fitted_on = called.input_names
-        self.table = Table.read(background, called.input_names, called.n_inputs)
+        self.table = Table.read(
+            background, called.input_names, called.n_inputs, called.ignores_names
+        )
 
     def model_for(self, output: str = "auto") -> Model:
         return Model(flatten(self.model), output)

@@ -235,3 +235,18 @@ def test_a_kernel_on_diagrams():
     model = make_pipeline(kernel, SVR(kernel="precomputed")).fit(diagrams[:10], y[:10])
     result = DiagramExplainer(model).explain(DIAGRAM[:4])
     close(result.values, credit(model.predict, DIAGRAM[:4], model[-1].intercept_[0]))
+
+
+def test_a_scaler_that_looks_at_other_bars_is_called():
+    def cap(deaths):
+        return np.minimum(deaths, deaths[np.isfinite(deaths)].max(initial=1.0))
+
+    scaler = gd.DiagramScaler(True, [([1], FunctionTransformer(cap))])
+    model = fit([scaler, gd.Landscape(2, 9)], Ridge())
+    explainer = DiagramExplainer(model)
+    for seed in range(20):
+        explainer.explain(random_diagram(4, seed))
+    diagram = np.vstack([DIAGRAM, [1, np.inf]])
+    result = explainer.explain(diagram)
+    close(result.values, credit(model.predict, diagram))
+    assert "may depend on other bars" in result.notes[0]

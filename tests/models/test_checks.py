@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
 import xgboost
 from model_cases import (
@@ -219,3 +220,22 @@ def test_a_vote_of_libraries_that_read_sparse_rows_differently():
     result = explainer.explain(sparse.csr_matrix(X[:1]))
     assert was_parsed(result)
     assert_right(result, "paths", lambda rows: model.predict(sparse.csr_matrix(rows)), 0, 1e-6)
+
+
+@pytest.mark.parametrize("kind", [tx.TopShapExplainer, tx.PathExplainer])
+def test_a_model_that_fills_gaps_from_its_batch_is_refused(kind):
+    def model(rows):
+        return rows.fillna(rows.median()).fillna(0).sum(axis=1)
+
+    frame = pd.DataFrame({"u": [1.0, 2.0, 4.0], "v": [1.0, 0.0, 3.0]})
+    samples = pd.DataFrame({"u": [1.0, np.nan], "v": 2.0})
+    with pytest.raises(ValueError, match=r"Sample 1: .* among different rows"):
+        kind(model, frame).explain_many(samples)
+
+
+def test_a_jump_is_not_lost_in_the_rounding_of_a_large_output():
+    def model(rows):
+        return (10_000 + rows[:, 0] + 0.1 * (rows[:, 1] > 0.4)).astype(np.float32)
+
+    with pytest.raises(ValueError, match=r"jumps by 0\.(1|099)"):
+        tx.PathExplainer(model, [0, 0]).explain([1, 1])

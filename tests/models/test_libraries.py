@@ -24,7 +24,7 @@ from model_cases import (
 )
 from path_oracles import fine_walk, walk_with_switch
 from scipy import sparse, special
-from sklearn.base import clone, is_classifier
+from sklearn.base import BaseEstimator, RegressorMixin, clone, is_classifier
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -255,3 +255,50 @@ def test_a_users_adapter_gives_its_gradient(target, sign):
     result = tx.PathExplainer(Quadratic(3), [0, 0], target=target).explain([1, 1])
     assert result.exact
     assert result.values == pytest.approx([2 * sign, sign])
+
+
+@every_method
+@pytest.mark.parametrize("parent", [xgboost.XGBRegressor, lightgbm.LGBMRegressor])
+def test_a_subclass_with_its_own_predict_is_called(method, parent):
+    class Exponential(parent):
+        def predict(self, rows):
+            return np.exp(super().predict(rows))
+
+    model = Exponential(n_estimators=3, verbosity=0).fit(X, Y)
+    assert_right(explain(explainer_of(method, model)), method, model.predict, tolerance=1e-6)
+
+
+def test_a_sum_of_catboost_models():
+    part = catboost.CatBoostRegressor(5, verbose=0, allow_writing_files=False).fit(X, Y)
+    model = catboost.sum_models([part, part])
+    assert_right(explain(explainer_of("paths", model)), "paths", model.predict)
+
+
+def test_a_regressor_with_its_own_objective_has_no_margin():
+    def squares(truth, predicted):
+        return predicted - truth, np.ones(len(truth))
+
+    model = lightgbm.LGBMRegressor(objective=squares, **LGB).fit(X, Y)
+    result = explain(explainer_of("paths", model))
+    assert result.scale == "prediction"
+    assert_right(result, "paths", model.predict)
+
+
+class ReadsByName(RegressorMixin, BaseEstimator):
+    def fit(self, frame, y):
+        self.n_features_in_ = frame.shape[1]
+        return self
+
+    def predict(self, frame):
+        return (3 * frame["0"] + frame["1"]).to_numpy()
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [ReadsByName(), catboost.CatBoostRegressor(5, verbose=0, allow_writing_files=False)],
+)
+def test_a_model_that_does_not_tell_its_names_still_gets_them(estimator):
+    frame = pd.DataFrame(X[:, :2], columns=["0", "1"])
+    model = clone(estimator).fit(frame, Y)
+    result = tx.TopShapExplainer(model, frame.iloc[:9, ::-1]).explain(frame.iloc[[9], ::-1])
+    assert result.prediction == pytest.approx(model.predict(frame)[9])

@@ -1,17 +1,19 @@
 """An explainer follows its model through every way of fitting it again."""
 
+import catboost
 import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
 import xgboost
-from model_cases import X, Y, assert_right, every_method, explain, explainer_of
+from model_cases import DIAGRAMS, X, Y, assert_right, every_method, explain, explainer_of
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor, VotingRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge, SGDRegressor
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeRegressor
 
 import tdaxai as tx
@@ -125,3 +127,34 @@ def test_a_refit_on_columns_in_another_order_is_refused(kind):
     model.fit(frame[["v", "u"]], Y)
     with pytest.raises(ValueError, match="fitted again"):
         explainer.explain(frame[:1])
+
+
+@every_method
+def test_a_stream_catches_up_with_a_refit(method):
+    model = SVR().fit(X, Y)
+    explainer = explainer_of(method, model, method="sampling", n_samples=200)
+    sample = (DIAGRAMS if method == "diagrams" else X)[0]
+    stream = explainer.stream(sample)
+    first = next(stream)
+    model.fit(X, -Y)
+    *_, last = stream
+    assert first.n_samples < last.n_samples
+    assert last.prediction == pytest.approx(model.predict(X)[0])
+    np.testing.assert_array_equal(last.values, explainer.explain(sample).values)
+
+
+def test_a_stream_ends_although_its_model_keeps_learning():
+    model = SGDRegressor(random_state=0, tol=None).fit(X, Y)
+    explainer = explainer_of("topshap", model, method="sampling", n_samples=100)
+    for count, _ in enumerate(explainer.stream(X[0])):
+        model.partial_fit(X, Y)
+        assert count < 20
+
+
+def test_catboosts_bias_is_followed():
+    model = catboost.CatBoostRegressor(5, verbose=0, allow_writing_files=False).fit(X, Y)
+    explainer = explainer_of("paths", model)
+    before = explain(explainer).base_value
+    scale, bias = model.get_scale_and_bias()
+    model.set_scale_and_bias(scale, bias + 1)
+    assert explain(explainer).base_value == pytest.approx(before + 1)

@@ -9,6 +9,7 @@ import weakref
 import ipywidgets
 import numpy as np
 import pytest
+import sklearn
 import traitlets
 
 import tdaxai as tx
@@ -154,3 +155,13 @@ def test_the_output_carries_a_picture(opened, explainer):
     bundle = opened(tx.explore(explainer, ROWS))._repr_mimebundle_()
     assert bundle["image/png"].startswith(b"\x89PNG")
     assert "application/vnd.jupyter.widget-view+json" in bundle
+
+
+def test_a_view_has_its_makers_scikit_learn_config(opened):
+    def by_config(rows):
+        return rows[:, 0] * (sklearn.get_config()["transform_output"] == "pandas")
+
+    with sklearn.config_context(transform_output="pandas"):
+        view = opened(tx.explore(tx.TopShapExplainer(by_config, ROWS[:, :2]), ROWS[:, :2]))
+    view.sample = 1
+    assert view.wait().explanation.prediction == ROWS[1, 0]

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 from tdaxai.models.libraries.known_settings import library_of
+from tdaxai.models.preprocessing import Front
+from tdaxai.models.steps import flatten
 
 # A fitted transformer of any library. They share no base class.
 Step = Any
@@ -74,7 +76,15 @@ def why_called(step: Step) -> str | None:
         return f"{name} has a range of no width, and so no pixels"
     if name == "Atol" and step.centers.shape[1] != 2:
         return f"{name} was not fitted on pairs of birth and death"
+    if name == "DiagramScaler" and step.use:
+        for _, scaler in step.scalers:
+            if not _scales_each_value_alone(scaler):
+                return f"{name} has a {type(scaler).__name__} that may depend on other bars"
     return None
+
+
+def _scales_each_value_alone(scaler: Step) -> bool:
+    return kind_of(scaler) == "gudhi.Clamping" or Front(flatten(scaler), 1).lineage.is_known
 
 
 def _settings_of(step: Step) -> list[str]:

@@ -30,6 +30,8 @@ def adapter_class(model: Any) -> type[Adapter]:
     for ancestor in type(model).__mro__:
         if adapter := ADAPTERS.get(ancestor.__module__.partition(".")[0]):
             return adapter
+        if not vars(ancestor).keys().isdisjoint(("predict", "predict_proba")):
+            break  # a subclass that predicts in its own way can only be called
     return ScikitLearnAdapter
 
 

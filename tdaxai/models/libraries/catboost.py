@@ -1,5 +1,6 @@
 """CatBoost's models, which are called between the borders at which they bin each number."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
 from inspect import signature
@@ -34,13 +35,21 @@ class CatBoostAdapter(Adapter):
         self.n_inputs = len(names)
         is_numbered = names == [str(column) for column in range(len(names))]
         self.input_names = None if is_numbered else names
-        self._loss = model.get_all_params().get("loss_function", "").partition(":")[0]
+        # A sum of models has no settings.
+        settings = model.get_all_params() if "params" in model.get_metadata() else {}
+        self._loss = settings.get("loss_function", "").partition(":")[0]
         self._classifies = any(
             kind.__name__ == "CatBoostClassifier" for kind in type(model).__mro__
         )
         self.outputs = ["probability"] * self._classifies + ["prediction", "margin"]
         if self._classifies and self._loss not in ("MultiLogloss", "MultiCrossEntropy"):
             self.classes = model.classes_.tolist() or [0, 1]  # soft labels leave no classes
+
+    @staticmethod
+    def native_state(model: Any) -> Hashable:
+        if not (hasattr(model, "get_scale_and_bias") and model.is_fitted()):
+            return None
+        return model.tree_count_, str(model.get_scale_and_bias())
 
     def scores(self, rows: Any, output: str) -> ArrayLike:
         if output == "probability":

@@ -64,6 +64,8 @@ class LightGBMAdapter(BoosterAdapter):
         )
         self._n_averaged = n_rounds if "average_output" in header else 1
         classifies = hasattr(model, "predict_proba") if is_wrapper else name in _GIVES_PROBABILITIES
+        if name == "custom" and not classifies:
+            self.objective = IDENTITY  # LightGBM knows no link for it
         n_classes = max(booster.num_model_per_iteration(), 2) if classifies else 0
         self.describe_outputs(is_wrapper, n_classes, classifies)
 

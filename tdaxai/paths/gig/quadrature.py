@@ -88,6 +88,7 @@ def integrate(field: Field, panels: Panels, accuracy: float, is_split: bool) -> 
     credit, error = _estimate(field, panels, rule, step)
     scale = np.bincount(panels.segment, np.maximum(np.abs(credit).sum(axis=1), np.abs(change)))
     tolerance = accuracy * np.maximum(scale, 0.01 * scale.mean())
+    least_jump = tolerance + 32 * noise
     total = np.zeros(credit.shape)
     n_splits = np.zeros(n_segments, dtype=np.int64)
     waiting = []
@@ -97,10 +98,14 @@ def integrate(field: Field, panels: Panels, accuracy: float, is_split: bool) -> 
         allowed = tolerance[batch.segment] * np.maximum(width, LEAST_SHARE) + floor
         is_done = (error <= allowed) | (width < NARROWEST)
         np.add.at(total, batch.piece[is_done], credit[is_done])
+        missing = np.abs(batch.after - batch.before - credit.sum(axis=1))
+        if floor > least_jump.min():
+            # Differences magnify noise, so a panel can be done although it holds a plain jump.
+            worst = np.argmax(missing / least_jump[batch.segment])
+            _refuse_jump(field, batch.take(np.array([worst])), least_jump[batch.segment[worst]])
         if not is_done.all():
-            missing = np.abs(batch.after - batch.before - credit.sum(axis=1))
             worst = np.argmax(np.where(is_done, 0.0, np.maximum(missing, 1e-3 * error) / allowed))
-            _refuse_jump(field, batch.take(np.array([worst])), allowed[worst])
+            _refuse_jump(field, batch.take(np.array([worst])), allowed[worst] / 4)
             n_splits += np.bincount(batch.segment[~is_done], minlength=n_segments)
             if n_splits.max() > MOST_SPLITS:
                 raise _unsettled(field)
@@ -163,7 +168,7 @@ def _measure_noise(field: Field, panels: Panels, size: float, variation: float) 
     return float(max(noise, 2e-16 * max(size, variation), 1e-150))
 
 
-def _refuse_jump(field: Field, panel: Panels, allowed: float) -> None:
+def _refuse_jump(field: Field, panel: Panels, least_jump: float) -> None:
     """Zoom in on a panel's most unusual step. Only a jump keeps its size."""
     start = panel.start[0]
     stop = panel.stop[0]
@@ -172,7 +177,7 @@ def _refuse_jump(field: Field, panel: Panels, allowed: float) -> None:
         times = np.linspace(start, stop, 65)
         steps = np.diff(field.value(np.repeat(panel.stretch, 65), times))
         at = np.abs(steps - np.median(steps)).argmax()
-        if abs(steps[at]) <= allowed / 4:
+        if abs(steps[at]) <= least_jump:
             return
         start = times[at]
         stop = times[at + 1]

@@ -5,6 +5,8 @@ import threading
 from collections.abc import Callable, Iterator
 from functools import partial
 
+import sklearn
+
 Job = Iterator[Callable[[], None]]
 
 
@@ -20,7 +22,10 @@ class Runner:
         self._on_error = on_error
         self._job: Job | None = None
         self._current: Job | None = None
-        self._ticket = self._n_waiting = 0
+        self._ticket = 0
+        self._n_waiting = 0
+        # Each thread has its own, and it can change what a pipeline predicts.
+        self._sklearn_config = sklearn.get_config()
         self._has_thread = False
 
     def start(self, job: Job | None, overlap: bool = False) -> None:
@@ -53,6 +58,7 @@ class Runner:
                 self._n_waiting -= until is None
 
     def _work(self) -> None:
+        sklearn.set_config(**self._sklearn_config)
         while True:
             with self._changed:
                 job = self._job

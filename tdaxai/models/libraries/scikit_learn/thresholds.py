@@ -19,7 +19,9 @@ class ThresholdAdapter(ScikitLearnAdapter):
         self.input_names = self._inner.input_names
 
     def scores(self, rows: Any, output: str) -> ArrayLike:
-        return (self._inner if output == "margin" else super()).scores(rows, output)
+        if output == "margin":
+            return self._inner.scores(rows, output)
+        return super().scores(rows, output)
 
     def scale(self, output: str) -> str:
         return self._inner.scale(output) if output == "margin" else output
