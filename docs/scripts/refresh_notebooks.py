@@ -21,6 +21,11 @@ get_ipython().display_formatter.mimebundle_formatter.for_type_by_name(
 PEAK_MEMORY = "import resource; print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)"
 
 
+def is_worth_keeping(output):
+    """Not a warning, nor the empty place that a progress bar leaves."""
+    return output.get("name") != "stderr" and output.get("data") != {}
+
+
 def refresh(path):
     notebook, started = nbformat.read(path, as_version=4), time.monotonic()
     first, last = map(nbformat.v4.new_code_cell, (STILL_WIDGETS, PEAK_MEMORY))
@@ -31,7 +36,7 @@ def refresh(path):
     for cell in notebook.cells:
         if cell.cell_type == "code":
             cell.execution_count -= 1
-            cell.outputs = [out for out in cell.outputs if out.get("name") != "stderr"]
+            cell.outputs = list(filter(is_worth_keeping, cell.outputs))
             for output in cell.outputs:
                 if "execution_count" in output:
                     output.execution_count = cell.execution_count

@@ -12,6 +12,7 @@ from tdaxai.plots.style import MUTED, NEUTRAL, SERIES, credit_colors, largest, s
 
 Run = Sequence[Explanation]
 MAX_STEPS = 80
+ROOM_PER_LETTER = 0.024  # as a share of the traces' width
 
 
 def traces(run: Run, selected: int | None = None, n: int = 5) -> Chart:
@@ -30,7 +31,8 @@ def traces(run: Run, selected: int | None = None, n: int = 5) -> Chart:
     upper = np.column_stack([step.upper[players] for step in steps])
     finals = values[:, -1]
 
-    x = Axis.logarithmic("samples", log_counts, room=0.22)
+    longest_name = max(map(len, short_names(result, players[~is_pruned])), default=0)
+    x = Axis.logarithmic("samples", log_counts, room=max(0.22, ROOM_PER_LETTER * longest_name))
     y = Axis.around("credit", values, lower[:, -1], upper[:, -1], [0], room=0.05)
     curves = []
     bands = []
