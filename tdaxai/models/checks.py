@@ -23,6 +23,10 @@ from tdaxai.models.model import SINGLE_RESOLUTION, Model
 from tdaxai.models.preprocessing import Inputs
 
 UNFAITHFUL = "The model's structure, as read, does not give its own output, so it was only called."
+SCORE_ROWS_ALONE = (
+    "It must score each row on its own: do not scale by the batch, put a network with batch "
+    "normalisation in evaluation mode, and scale features whose size swamps its precision."
+)
 # Shares of the spread of the model's scores.
 LARGEST_ROUNDING = 1e-2
 LARGEST_BATCH_EFFECT = 1e-4
@@ -116,13 +120,21 @@ def check_repeatable(
             f"The model gave {_furthest_apart(later, again)} when asked twice about one row, so "
             "it is random. Switch off its noise, such as dropout, or pass the mean of its answers."
         )
-    # A model may compute in single precision inside, which rounds by the size of the batch.
-    slack = LARGEST_BATCH_EFFECT * spread + 1e-6 * np.abs(later).max()
-    if np.abs(later - earlier).max() > slack:
+    if _is_beyond_rounding(np.abs(later - earlier).max(), np.abs(later).max(), spread):
         raise ValueError(
             f"The model gave {_furthest_apart(earlier, later)} when asked twice about one row, "
-            "among different rows. It must score each row on its own: do not scale by the batch, "
-            "and put a network with batch normalisation in evaluation mode."
+            f"among different rows. {SCORE_ROWS_ALONE}"
+        )
+
+
+def check_sum(values: Floats, base_value: float, prediction: float, spread: float) -> None:
+    """Refuse enumerated credits that miss the ends, which the enumeration has scored again."""
+    gap = abs(base_value + values.sum() - prediction)
+    size = max(abs(base_value), abs(prediction))
+    if _is_beyond_rounding(gap, size, max(spread, np.abs(values).sum())):
+        raise ValueError(
+            f"The model's answers moved by {gap:.3g} when asked twice about the same rows, among "
+            f"different rows. {SCORE_ROWS_ALONE}"
         )
 
 
@@ -133,6 +145,11 @@ def check_same_columns(model: Model, fitted_on: tuple | None) -> None:
             f"The model was fitted again, on the columns {model.input_names} instead of "
             f"{fitted_on}. Make a new explainer for it."
         )
+
+
+def _is_beyond_rounding(gap: float, size: float, spread: float) -> bool:
+    # A model may compute in single precision inside, which rounds by the size of the batch.
+    return gap > LARGEST_BATCH_EFFECT * spread + 1e-6 * size
 
 
 def _furthest_apart(first: Floats, second: Floats) -> str:

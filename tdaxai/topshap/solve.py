@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from tdaxai.explanation import Explanation
+from tdaxai.models.checks import check_sum
 from tdaxai.sampling.enumeration import (
     CHEAP,
     enumerate_game,
@@ -56,6 +59,7 @@ def solve(
 
 def _enumerated(game: TableGame, draft: Explanation, settings: Settings) -> Explanation:
     estimate = enumerate_game(game)
+    check_sum(estimate.mean, game.base_value, game.prediction, float(np.ptp(game.row_scores)))
     result = replace(
         draft,
         values=estimate.mean,

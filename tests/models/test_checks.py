@@ -239,3 +239,11 @@ def test_a_jump_is_not_lost_in_the_rounding_of_a_large_output():
 
     with pytest.raises(ValueError, match=r"jumps by 0\.(1|099)"):
         tx.PathExplainer(model, [0, 0]).explain([1, 1])
+
+
+def test_enumerated_credits_that_miss_the_prediction_are_refused():
+    def model(rows):
+        return rows.sum(axis=1) * (1 + 0.01 * (len(rows) > 20))
+
+    with pytest.raises(ValueError, match="among different rows"):
+        tx.TopShapExplainer(model, BACKGROUND).explain(X[0])
