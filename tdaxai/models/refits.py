@@ -15,7 +15,10 @@ from tdaxai.models.libraries.known_settings import library_of
 
 # Training that writes into a larger array also changes something small, such as a counter.
 MAX_COPIED_BYTES = 2**20
-_SCALARS = frozenset({type(None), bool, int, float, str, np.float64, np.int64, np.str_})
+# Training replaces these whole: scalars, and the trees of histogram boosting.
+_NEVER_CHANGED = frozenset(
+    ["NoneType", "bool", "int", "float", "str", "float64", "int64", "str_", "TreePredictor"]
+)
 
 Knowledge = TypeVar("Knowledge")
 
@@ -54,13 +57,13 @@ class Snapshot:
         parts = self._parts_of(value)
         self._objects += parts
         for part in parts:
-            if type(part) not in _SCALARS:
+            if isinstance(part, BaseDecisionTree):
+                # A forest has many trees, and each is fitted only by replacing this.
+                self._objects.append(vars(part).get("tree_"))
+            elif type(part).__name__ not in _NEVER_CHANGED:
                 self._visit(part)
 
     def _parts_of(self, value: Any) -> list[Any]:
-        if isinstance(value, BaseDecisionTree):
-            # A forest has many trees, and each is fitted only by replacing this.
-            return [vars(value).get("tree_")]
         if isinstance(value, list | tuple):
             return list(value)
         if isinstance(value, dict):
