@@ -15,10 +15,9 @@ from tdaxai.models.libraries.known_settings import library_of
 
 # Training that writes into a larger array also changes something small, such as a counter.
 MAX_COPIED_BYTES = 2**20
-# Training replaces these whole: scalars, and the trees of histogram boosting.
-_NEVER_CHANGED = frozenset(
-    ["NoneType", "bool", "int", "float", "str", "float64", "int64", "str_", "TreePredictor"]
-)
+_SCALARS = ("NoneType", "bool", "int", "float", "str", "float64", "int64", "str_")
+# Training replaces these whole. The last two are the many trees and bins of histogram boosting.
+_NEVER_CHANGED = frozenset([*_SCALARS, "TreePredictor", "_BinMapper"])
 
 Knowledge = TypeVar("Knowledge")
 
