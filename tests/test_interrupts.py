@@ -28,9 +28,14 @@ LONG = 60
 
 # It has no main guard. Left alone, each call would take minutes.
 SCRIPT = """
-import signal, sys, time, joblib, numpy as np, psutil, tdaxai as tx
+import os, signal, sys, time, joblib, numpy as np, psutil, tdaxai as tx
 from gudhi.sklearn import RipsPersistence
 from tdaxai.topology.gudhi_steps import transform_interruptibly
+
+def has_helper():
+    # Not any child: from Python 3.14 on, a pool of threads starts a resource tracker.
+    processes = (each.info for each in psutil.process_iter(["ppid", "cmdline"]))
+    return any(p["ppid"] == os.getpid() and "interrupts" in str(p["cmdline"]) for p in processes)
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 clouds = np.random.default_rng(0).normal(size=(2, 1000, 40))
@@ -43,7 +48,7 @@ try:
     with joblib.parallel_config(backend="threading"):
         calls[sys.argv[1]]()
 except KeyboardInterrupt:
-    while psutil.Process().children():
+    while has_helper():
         time.sleep(0.05)
     print("interrupted")
     print(tx.Persistence("alpha", 0).fit_transform([[[0, 0], [2, 0]]])[0].tolist())
