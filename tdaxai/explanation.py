@@ -220,15 +220,9 @@ class Explanation:
             Its values lead from the base value to the prediction. A top-k result gives its top
             players, and one entry for all others. A point's `data` is its persistence.
         """
-        import shap
+        from tdaxai.shap_export import export_result
 
-        if not len(self.values):
-            return shap.Explanation(self.values.copy(), self.base_value)
-        is_whole = self.adds_up and len(self.top) == len(self.values)
-        shown = np.arange(len(self.values)) if is_whole else self.top
-        entries = _shap_entries(self, shown, with_remainder=not is_whole)
-        names = _shap_names(self.players, shown, with_remainder=not is_whole)
-        return shap.Explanation(base_values=self.base_value, feature_names=names, **entries)
+        return export_result(self)
 
     def plot(self) -> "Figure":
         """Draw the largest credits, beside the diagram or the top k's intervals.
@@ -404,27 +398,9 @@ class Explanations(Sequence[Explanation]):
             the top of none share one last column. A feature in the top of one row keeps its
             rough estimate in the others, with its interval in `lower_bounds` and `upper_bounds`.
         """
-        import shap
+        from tdaxai.shap_export import export_results
 
-        players = self.shared_players()
-        targets = list(self.by_target())
-        if len(targets) > 1:
-            raise ValueError(
-                f"These rows explain different classes, {targets}. "
-                "Explain them with one target, or export by_target()[label]."
-            )
-        is_shown = ~np.any([result.rough for result in self], axis=0)
-        for result in self:
-            is_shown[result.top] = True
-        shown = np.flatnonzero(is_shown)
-        with_remainder = not all(result.adds_up for result in self)
-        rows = [_shap_entries(result, shown, with_remainder) for result in self]
-        if with_remainder:
-            for row, result in zip(rows, self, strict=True):
-                row.update(_shap_bounds(result, shown))
-        entries = {name: np.array([row[name] for row in rows]) for name in rows[0]}
-        names = _shap_names(players, shown, with_remainder)
-        return shap.Explanation(base_values=self.base_values, feature_names=names, **entries)
+        return export_results(self)
 
     def plot(self) -> "Figure":
         """Draw, for each class, where in the diagram credit lies, or which features carry it.
@@ -440,36 +416,6 @@ class Explanations(Sequence[Explanation]):
     def __repr__(self) -> str:
         n_exact = sum(result.exact for result in self)
         return f"<{len(self)} explanations, {n_exact} of them exact>"
-
-
-def _shap_entries(result: Explanation, shown: Ints, with_remainder: bool) -> dict[str, np.ndarray]:
-    """One result's credits and data for some of its players, under shap's keywords."""
-    values = result.values[shown]
-    data = result.players.data[shown]
-    if with_remainder:
-        values = np.append(values, result.remainder(shown))
-        data = np.append(data, np.nan)
-    return {"values": values, "data": data}
-
-
-def _shap_bounds(result: Explanation, shown: Ints) -> dict[str, np.ndarray]:
-    """The intervals of some players and of their remainder, under shap's keywords."""
-    remainder = result.remainder(shown)
-    room_below = (result.values - result.lower)[shown].sum()
-    room_above = (result.upper - result.values)[shown].sum()
-    # The remainder is lowest when all the credits shown are at their highest.
-    return {
-        "lower_bounds": np.append(result.lower[shown], remainder - room_above),
-        "upper_bounds": np.append(result.upper[shown], remainder + room_below),
-    }
-
-
-def _shap_names(players: Players, shown: Ints, with_remainder: bool) -> list[str]:
-    names = [str(players.names[player]) for player in shown]
-    if with_remainder:
-        n_others = len(players.names) - len(shown)
-        names.append(f"{n_others} others" if n_others else SAMPLING_ERROR)
-    return names
 
 
 def _read_only(array: Array) -> Array:
